@@ -1,0 +1,55 @@
+"""Counter-based random numbers: each is a hash of its key, so none depends on what was drawn before it.
+
+Stored loader state relies on these exact values; tests/test_draws.py pins them.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Keys = NDArray[np.uint64]
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+def extend(keys: Keys, part: int | NDArray[np.integer]) -> Keys:
+    """Hashes one more part into each key, with the SplitMix64 finaliser. The arguments broadcast."""
+    word = np.array([part % 2**64], np.uint64) if isinstance(part, int) else part.astype(np.uint64)
+    mixed: Keys = keys + (word + np.uint64(1)) * _GOLDEN
+    mixed ^= mixed >> np.uint64(30)
+    mixed *= _FIRST
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= _SECOND
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def root_key(purpose: str, seed: int) -> Keys:
+    """The key, of shape (1,), that starts a stream. Only the first eight letters of `purpose` count."""
+    tag = int.from_bytes(purpose.encode()[:8], "little")
+    return extend(extend(np.zeros(1, np.uint64), tag), int(seed))
+
+
+def unit(keys: Keys) -> NDArray[np.float64]:
+    """One number in [0, 1) for each key."""
+    return (keys >> np.uint64(11)) * 2.0**-53
+
+
+def below(keys: Keys, bound: int | NDArray[np.int64]) -> NDArray[np.int64]:
+    """One integer in [0, bound) for each key."""
+    return (unit(keys) * bound).astype(np.int64)
+
+
+def permutation(key: Keys, count: int) -> NDArray[np.int64]:
+    """A uniform shuffle of range(count)."""
+    rows = np.arange(count, dtype=np.uint64)
+    # The row rides in the low bits of its hash, so one plain sort does the work of a slower argsort.
+    low = np.uint64((1 << count.bit_length()) - 1)
+    tagged = extend(key, rows)
+    tagged &= ~low
+    tagged |= rows
+    tagged.sort()
+    tagged &= low
+    return tagged.view(np.int64)
