@@ -1,0 +1,199 @@
+"""The public face of a table."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pixfeed import draws
+from pixfeed.datasets.naming import PathArg, absolute
+from pixfeed.datasets.problems import refusal
+from pixfeed.datasets.saving import write_csv
+from pixfeed.datasets.splits import split_rows
+from pixfeed.datasets.table import RESERVED, Column, Table
+from pixfeed.datasets.text import Rows, Text
+
+
+class Dataset:
+    """An immutable table of image files, with their masks, labels and other columns. The scans make one."""
+
+    __slots__ = ("_table",)
+
+    def __init__(self, table: Table) -> None:
+        if not isinstance(table, Table):
+            raise refusal(
+                "A Dataset comes from a scan: call pixfeed.scan(path) or pixfeed.scan_files(paths)."
+            )
+        self._table = table
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __repr__(self) -> str:
+        table = self._table
+        facts = [f"{len(table):,} image{'s' * (len(table) != 1)}{' with masks' * table.has_masks}"]
+        if table.classes is not None:
+            facts.append(f"{len(table.classes):,} class{'es' * (len(table.classes) != 1)}")
+        if table.columns:
+            facts.append(f"columns={list(table.columns)}")
+        return f"Dataset({', '.join(facts)}, root={table.image_paths.root!r})"
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The name of each label, or None where labels have no names."""
+        return None if self._table.classes is None else list(self._table.classes)
+
+    @overload
+    def __getitem__(self, indices: int | np.integer) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, indices: slice | Sequence[int] | NDArray[Any]) -> Dataset: ...
+    def __getitem__(self, indices: Any) -> dict[str, Any] | Dataset:
+        """A subset, by slice, row numbers or booleans; a single number gives that row as a dict."""
+        if isinstance(indices, slice):
+            return Dataset(self._table.subset(np.arange(*indices.indices(len(self)))))
+        chosen = np.asarray(indices)
+        if chosen.ndim == 0 and chosen.dtype.kind in "iu":
+            return self._row(self._rows(chosen.reshape(1)))
+        return Dataset(self._table.subset(self._rows(chosen)))
+
+    def __add__(self, other: Dataset) -> Dataset:
+        if not isinstance(other, Dataset):
+            return NotImplemented
+        ours, theirs = _describe(self._table), _describe(other._table)
+        if sorted(ours) != sorted(theirs):
+            raise refusal(
+                f"Cannot add datasets with different columns: {ours} and {theirs}. "
+                "Add what one lacks with with_columns()."
+            )
+        if self.classes != other.classes:
+            raise refusal(
+                f"Cannot add datasets with different classes: {self.classes} and {other.classes}. "
+                "Scan both with the same classes=."
+            )
+        return Dataset(self._table.followed_by(other._table))
+
+    def split(
+        self, fractions: Sequence[float], *, seed: int = 0, by: str | None = None
+    ) -> tuple[Dataset, ...]:
+        """Deals the rows at random into one dataset per fraction, each in this dataset's order.
+
+        `by="label"` gives each part its share of every class. Any other column keeps equal values together.
+        """
+        parts = split_rows(self._table, fractions, _seed(seed), by)
+        return tuple(Dataset(self._table.subset(rows)) for rows in parts)
+
+    def bootstrap(self, seed: int) -> Dataset:
+        """A resample with replacement, of the same size."""
+        keys = draws.extend(draws.root_key("bootstrap", _seed(seed)), np.arange(len(self)))
+        return Dataset(self._table.subset(draws.below(keys, len(self))))
+
+    def with_columns(self, **columns: ArrayLike | Sequence[str]) -> Dataset:
+        """Adds or replaces columns that ride into each batch: numbers or strings, one entry for each row."""
+        table = self._table.compact()
+        merged, classes = dict(table.columns), table.classes
+        for name, values in columns.items():
+            merged[name] = _column(name, values, len(self))
+        if "label" in columns:
+            label, classes = _labels(merged.pop("label"))
+            merged = {"label": label, **merged}
+        return Dataset(replace(table, columns=merged, classes=classes))
+
+    def to_csv(self, file: PathArg, *, header: bool = True) -> None:
+        """Saves a manifest that `scan_csv` reads back. Without a header, it leaves out the extra columns."""
+        write_csv(self._table, absolute(file), header)
+
+    def _rows(self, chosen: NDArray[Any]) -> Rows:
+        count = len(self)
+        if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "biu"):
+            raise refusal(
+                "Index a dataset with a number, a slice, a list of numbers or one boolean for each row; "
+                f"got {chosen.dtype} of shape {chosen.shape}."
+            )
+        if chosen.dtype.kind == "b":
+            if len(chosen) != count:
+                raise refusal(f"Got {len(chosen):,} booleans for {count:,} rows. Give one for each row.")
+            return np.flatnonzero(chosen)
+        if (outside := chosen[(chosen < -count) | (chosen >= count)]).size:
+            raise IndexError(f"Row {outside[0]} is outside a dataset of {count:,} rows.")
+        rows = chosen.astype(np.int64)
+        rows[rows < 0] += count
+        return rows
+
+    def _row(self, row: Rows) -> dict[str, Any]:
+        table = self._table
+        found: dict[str, Any] = {"path": table.images(row)[0]}
+        if table.has_masks:
+            found["mask_path"] = table.masks(row)[0]
+        for name, (value,) in table.fields(row).items():
+            found[name] = value.item() if isinstance(value, np.generic) else value
+        return found
+
+
+def _seed(seed: int) -> int:
+    try:
+        return operator.index(seed)
+    except TypeError:
+        raise refusal(f"seed must be a whole number; got {seed!r}.") from None
+
+
+def _describe(table: Table) -> list[str]:
+    """Says as much of each column as must agree for two tables to be joined."""
+    described = ["image", "mask"][: 1 + table.has_masks]
+    for name, column in table.columns.items():
+        if isinstance(column, Text):
+            described.append(f"{name} (text)")
+        else:
+            described.append(f"{name} {column.shape[1:]}" if column.ndim > 1 else name)
+    return described
+
+
+def _column(name: str, values: Any, count: int) -> Column:
+    if name in RESERVED:
+        raise refusal(f"A column cannot be named {name!r}: pixfeed uses that key. Choose another name.")
+    unfit = refusal(f"Column {name!r} must hold only numbers, of one shape, or only strings without NUL.")
+    column: Column
+    if isinstance(values, list | tuple) and set(map(type, values)) == {str}:
+        column = _text(values, unfit)  # an array would pad every string to the longest
+    else:
+        try:
+            array = np.array(values)
+        except ValueError:
+            raise unfit from None
+        if array.ndim == 0:
+            raise refusal(
+                f"Column {name!r} is a single value. Give one entry for each of the {count:,} rows."
+            )
+        if array.dtype.kind in "biuf":
+            column = array
+        else:
+            column = _text(values if isinstance(values, list | tuple) else array.tolist(), unfit)
+    if len(column) != count:
+        raise refusal(
+            f"Column {name!r} has {len(column):,} entries for {count:,} rows. Give one for each row."
+        )
+    return column
+
+
+def _text(values: Sequence[str], unfit: Exception) -> Text:
+    try:
+        text = Text.of(values)
+    except (TypeError, UnicodeError):
+        raise unfit from None
+    if len(text) != len(values):
+        raise unfit
+    return text
+
+
+def _labels(column: Column) -> tuple[Rows, tuple[str, ...] | None]:
+    if isinstance(column, Text):
+        names = column.take(np.arange(len(column)))
+        numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+        return np.fromiter(map(numbers.__getitem__, names), np.int64), tuple(numbers)
+    if column.ndim != 1 or column.dtype.kind == "f":
+        raise refusal("A label is one whole number or class name. Give other targets another column name.")
+    return column.astype(np.int64), None

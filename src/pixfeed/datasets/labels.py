@@ -1,0 +1,83 @@
+"""Turning written labels, numbers or class names, into numbers."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pixfeed.datasets.cells import GAPS, plain
+from pixfeed.datasets.naming import composed
+from pixfeed.datasets.problems import refusal
+
+_WHOLE = re.compile(r"([-+]?[0-9]{1,18})(?:[.,]0{0,2}|\.0+)?")  # pandas writes 3 as 3.0
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+
+class Reading(NamedTuple):
+    """What a column's distinct spellings mean."""
+
+    numbers: list[int]
+    classes: tuple[str, ...] | None
+    faults: dict[int, tuple[str, str]]  # by the spelling's place: the cause and the fix
+
+
+def whole(label: str) -> int | None:
+    found = _WHOLE.fullmatch(label)
+    return int(found[1]) if found else None
+
+
+def is_number(label: str) -> bool:
+    return bool(_NUMBER.fullmatch(label))
+
+
+def class_numbers(classes: Iterable[str]) -> tuple[tuple[str, ...], dict[str, int]]:
+    """Checks a list of classes, and gives each name's label, keyed by its composed form."""
+    ordered = isinstance(classes, Iterable) and not isinstance(classes, str | set | frozenset)
+    names = tuple(classes) if ordered else ()
+    if not ordered or not all(isinstance(name, str) for name in names):
+        raise refusal(f"classes must be a list of names, in label order; got {classes!r}.")
+    numbers = {composed(name): number for number, name in enumerate(names)}
+    if len(numbers) < len(names):
+        ((twice, _),) = Counter(map(composed, names)).most_common(1)
+        raise refusal(f"Class {twice!r} is named twice. Name each class once.")
+    return tuple(map(str, names)), numbers
+
+
+def read_labels(spellings: Sequence[str], classes: Sequence[str] | None) -> Reading:
+    """Whole numbers stand for themselves; names count in lexical order, or in that of `classes`."""
+    numeric = all(is_number(label) or label.lower() in GAPS for label in spellings)
+    numeric &= any(map(is_number, spellings))
+    names = [composed(plain(label)) for label in spellings]
+    known, by_name = class_numbers(sorted(set(names) - {""}) if classes is None else classes)
+    if numeric and (classes is None or not by_name.keys() >= set(names)):
+        return _read_numbers(spellings, None if classes is None else known)
+    faults = {
+        place: (f"has the class {name!r}, which is not among those given", "Add it to classes=.")
+        if name
+        else _NO_LABEL
+        for place, name in enumerate(names)
+        if name not in by_name
+    }
+    return Reading([by_name.get(name, 0) for name in names], known, faults)
+
+
+_NO_LABEL = ("has no label", "Give every row a label, or remove the row.")
+
+
+def _read_numbers(spellings: Sequence[str], classes: tuple[str, ...] | None) -> Reading:
+    numbers = list(map(whole, spellings))
+    faults = {}
+    for place, (label, number) in enumerate(zip(spellings, numbers, strict=True)):
+        if label.lower() in GAPS:
+            faults[place] = _NO_LABEL
+        elif number is None:
+            fix = "A label is a whole number or a class name; give other targets another CSV column."
+            faults[place] = (f"has the label {label}", fix)
+        elif classes is not None and not 0 <= number < len(classes):
+            faults[place] = (
+                f"has the label {label}, for {len(classes)} classes",
+                "Name them all in classes=.",
+            )
+    return Reading([number or 0 for number in numbers], classes, faults)

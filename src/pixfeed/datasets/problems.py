@@ -1,0 +1,73 @@
+"""What a scan finds wrong: raised as one error, or collected for a caller that lists everything."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal, NamedTuple
+
+from pixfeed.errors import PixfeedError
+
+Kind = Literal["orphan", "twin", "missing", "empty-class", "bad-line"]
+
+_EXAMPLES = 5
+
+
+class Problem(NamedTuple):
+    kind: Kind
+    path: str
+    message: str
+
+
+_collected: ContextVar[list[Problem] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Problem]]:
+    """Scans inside record their problems here and go on with the good rows, of which there may be none."""
+    problems: list[Problem] = []
+    token = _collected.set(problems)
+    try:
+        yield problems
+    finally:
+        _collected.reset(token)
+
+
+def printable(text: str) -> str:
+    """Escapes what a terminal would obey or could not encode."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def refusal(message: str) -> PixfeedError:
+    """An error whose message quotes users' text."""
+    return PixfeedError(printable(message))
+
+
+class Report:
+    """The problems of one scan."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._collected = _collected.get()
+        self._count = 0
+        self._examples: dict[str, list[str]] = {}  # by fix, so that each sort of problem is shown
+
+    def add(self, kind: Kind, path: str, cause: str, fix: str) -> None:
+        self._count += 1
+        if self._collected is not None:
+            self._collected.append(Problem(kind, path, printable(f"{cause} {fix}")))
+        elif len(examples := self._examples.setdefault(fix, [])) < _EXAMPLES:
+            examples.append(cause)
+
+    def close(self, rows: int, if_empty: str) -> None:
+        """Raises if there were uncollected problems, or neither problems nor rows."""
+        if self._examples:
+            lines = [f"{self.source} has {self._count:,} problem{'s' * (self._count > 1)}:"]
+            for fix, examples in self._examples.items():
+                lines += [*(f"  {example}" for example in examples), fix]
+            raise PixfeedError("\n".join(map(printable, lines)))
+        if not rows and not self._count:
+            raise refusal(f"Found no images in {self.source}. {if_empty}")

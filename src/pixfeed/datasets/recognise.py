@@ -1,0 +1,72 @@
+"""Choosing the layout that fits a path."""
+
+from __future__ import annotations
+
+from pixfeed.datasets.classes import scan_classes
+from pixfeed.datasets.dataset import Dataset
+from pixfeed.datasets.episodes import scan_episodes
+from pixfeed.datasets.files import is_glob, scan_files
+from pixfeed.datasets.known_trees import has_images, paired_subfolder, scan_beside, subfolders, training_split
+from pixfeed.datasets.lists import scan_list
+from pixfeed.datasets.manifests import scan_csv
+from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_clutter, is_image, stem
+from pixfeed.datasets.pairs import scan_pairs
+from pixfeed.storage import tree
+
+_MANIFESTS = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt")
+_MASK_SUFFIXES = ("_mask", "-mask", ".mask", "_anno", "_seg", "_gt", "_label")
+
+
+def scan(path: PathArg) -> Dataset:
+    """Recognises a list, a manifest, a glob or a folder's layout, taking the training split of several."""
+    path = absolute(path)
+    if is_glob(path) or (is_image(path) and not tree.is_dir(path)):
+        return scan_files(path)
+    if tree.exists(path) and not tree.is_dir(path):
+        return scan_csv(path) if path.lower().endswith((".csv", ".tsv")) else scan_list(path)
+    return _scan_folder(existing_folder(path), depth=4)
+
+
+def _scan_folder(folder: str, depth: int) -> Dataset:
+    inner = paired_subfolder(folder)
+    if (paired := scan_beside(tree.join(folder, inner) if inner else folder)) is not None:
+        return paired
+    loose = _images_in(folder)
+    filled = [name for name in subfolders(folder) if has_images(tree.join(folder, name))]
+    split = None if loose else training_split(folder)
+    # A manifest knows the labels that a single folder of images cannot show.
+    if len(filled) <= 1 or (split and not subfolders(tree.join(folder, split))):
+        for name in _MANIFESTS:
+            if tree.is_file(manifest := tree.join(folder, name)):
+                return scan(manifest)
+    if split and depth:
+        return _scan_folder(tree.join(folder, split), depth - 1)
+    # A few pictures beside the sub-folders, such as a preview, do not make this a folder of files.
+    nested = [_images_in(tree.join(folder, name)) for name in filled[: len(loose) + 8]]
+    if not filled or len(loose) >= sum(len(names) or 1 for names in nested):
+        suffix = _mask_suffix(loose)
+        return scan_pairs(folder, folder, mask_suffix=suffix) if suffix else scan_files(folder)
+    if any(_is_episode(names) for names in nested):
+        return scan_episodes(folder)
+    if suffix := _mask_suffix(nested[0]):
+        return scan_pairs(folder, folder, mask_suffix=suffix)
+    if len(filled) == 1 and not nested[0] and depth:  # a wrapper, as unpacking an archive leaves
+        return _scan_folder(tree.join(folder, filled[0]), depth - 1)
+    return scan_classes(folder)
+
+
+def _images_in(folder: str) -> list[str]:
+    return [name for name in tree.file_names(folder) if is_image(name) and not is_clutter(name)]
+
+
+def _is_episode(names: list[str]) -> bool:
+    return all(any(name.lower().endswith(suffix) for name in names) for suffix in ("rgb.png", "mask.png"))
+
+
+def _mask_suffix(names: list[str]) -> str | None:
+    """The suffix that marks masks among their images, where a fair share of the files pair up by it."""
+    stems = set(map(stem, names))
+    for suffix in _MASK_SUFFIXES:
+        if 4 * sum(name + suffix in stems for name in stems) > len(stems):
+            return suffix
+    return None

@@ -1,0 +1,67 @@
+"""Writing a table as a manifest."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from pixfeed.datasets.cells import looks_typed, marked
+from pixfeed.datasets.problems import refusal
+from pixfeed.datasets.table import CLASS_COLUMN, Column, Paths, Table, prefixed
+from pixfeed.datasets.text import Rows, Text, chunks, pack, unpack
+from pixfeed.storage import tree
+
+Cells = Callable[[Rows], Sequence[Any]]  # one column's cells for some stored rows
+
+_RISKY_PATH = re.compile(rb"\0(?=[-=+@#'\s])")
+
+
+def write_csv(table: Table, file: str, header: bool) -> None:
+    folder = tree.split(file)[0]
+    columns = {"image": _path_cells(table.image_paths, folder)}
+    if table.mask_paths:
+        columns["mask"] = _path_cells(table.mask_paths, folder)
+    for name, column in table.columns.items():
+        if header or name == "label":
+            columns[name] = _value_cells(name, column)
+        if header and name == "label" and table.classes is not None:
+            columns[CLASS_COLUMN] = _class_cells(column, table.classes)
+    with tree.replace_text(file) as text:
+        # With any other line end, the csv module leaves a cell that holds CR or LF unquoted.
+        writer = csv.writer(text, lineterminator="\r\n")
+        if header:
+            writer.writerow(unpack(marked(pack(list(columns)))))
+        for rows in map(table.stored, chunks(len(table))):
+            writer.writerows(zip(*(cells(rows) for cells in columns.values()), strict=True))
+
+
+def _path_cells(paths: Paths, folder: str) -> Cells:
+    """Relative to the manifest, so that the two can move together, unless they share no folder."""
+    if tree.common([paths.root, folder]) != folder:
+        folder = tree.resolve(folder)  # ".." climbs from where the folder really is
+    way = paths.root if tree.common([paths.root, folder]) == "/" else tree.relative(paths.root, folder)
+    return lambda rows: unpack(_RISKY_PATH.sub(b"\0./", prefixed(paths.names.packed(rows), way)))
+
+
+def _class_cells(labels: Column, classes: tuple[str, ...]) -> Cells:
+    assert not isinstance(labels, Text)
+    names = Text.of(classes)
+    return lambda rows: unpack(marked(names.packed(labels[rows])))
+
+
+def _value_cells(name: str, column: Column) -> Cells:
+    if isinstance(column, Text):
+        numbers_too = looks_typed(column)
+        return lambda rows: unpack(marked(column.packed(rows), numbers_too))
+    if column.ndim != 1:
+        raise refusal(
+            f"Column {name!r} has shape {column.shape[1:]} in each row, which no CSV cell holds. "
+            "Save the dataset before attaching it, or attach one column for each value."
+        )
+    if column.dtype.kind == "f" and np.isneginf(column).any():  # "-inf" is a formula to a spreadsheet
+        return lambda rows: [str(value).replace("-inf", "-1e999") for value in column[rows].tolist()]
+    return lambda rows: column[rows].tolist()

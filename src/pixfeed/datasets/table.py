@@ -1,0 +1,167 @@
+"""The rows behind a `Dataset`: shared columns, and an index array that picks from them."""
+
+from __future__ import annotations
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed.datasets.problems import refusal
+from pixfeed.datasets.text import Rows, Text, encode, unpack
+from pixfeed.storage import tree
+
+Column = NDArray[Any] | Text
+
+BATCH_KEYS = ("image", "mask", "index", "path", "valid")
+# Also taken: a key of `dataset[row]`, and the CSV column of class names.
+CLASS_COLUMN = "label:class"
+RESERVED = (*BATCH_KEYS, "mask_path", CLASS_COLUMN)
+
+
+def prefixed(packed: bytes, folder: str) -> bytes:
+    """Puts a folder before each packed name that is not absolute."""
+    start = b"\0" + encode(tree.join(folder, ""))
+    return packed.replace(b"\0", start).replace(start + b"/", b"\0/")
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    root: str  # absolute
+    names: Text
+
+    def full(self, rows: Rows) -> list[str]:
+        return unpack(prefixed(self.names.packed(rows), self.root))
+
+    def pieces_under(self, root: str, rows: Rows | None) -> Iterator[bytes]:
+        way = tree.relative(self.root, root)
+        return (prefixed(piece, way) for piece in self.names.pieces(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    image_paths: Paths
+    mask_paths: Paths | None = None
+    columns: Mapping[str, Column] = field(default_factory=dict)  # "label" first, where there is one
+    classes: tuple[str, ...] | None = None
+    lists: tuple[str, ...] = ()  # the names of the files that rows were read from
+    list_starts: tuple[int, ...] = ()  # where each one's numbers start in `lines`
+    lines: Rows | None = None  # a line's number plus its list's start; 0 for a row from no list
+    picks: Rows | None = None  # the stored rows that make up this table; None for all
+
+    def __len__(self) -> int:
+        return len(self.image_paths.names if self.picks is None else self.picks)
+
+    @property
+    def has_masks(self) -> bool:
+        return self.mask_paths is not None
+
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    def images(self, rows: Rows) -> list[str]:
+        return self.image_paths.full(self.stored(rows))
+
+    def masks(self, rows: Rows) -> list[str]:
+        if self.mask_paths is None:
+            raise refusal("This dataset has no masks.")
+        return self.mask_paths.full(self.stored(rows))
+
+    def names(self, rows: Rows) -> list[str]:
+        """Image paths relative to the root."""
+        return self.image_paths.names.take(self.stored(rows))
+
+    def fields(self, rows: Rows) -> dict[str, NDArray[Any] | list[str]]:
+        """Fresh copies of the label and the extra columns."""
+        rows = self.stored(rows)
+        return {
+            name: column.take(rows) if isinstance(column, Text) else column[rows]
+            for name, column in self.columns.items()
+        }
+
+    def origin(self, row: int) -> str:
+        """Such as "train.txt, line 8"; empty where no list was read."""
+        if self.lines is None or not (line := int(self.lines[self.stored(np.array([row]))[0]])):
+            return ""
+        source = bisect_right(self.list_starts, line - 1) - 1
+        return f"{self.lists[source]}, line {line - self.list_starts[source]}"
+
+    def fingerprint(self) -> str:
+        """A digest of the ordered names, masks and labels. Checkpoints store it, so it must never change."""
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        images, masks, labels = (hashlib.sha256() for _ in range(3))
+        for digest, paths in (images, self.image_paths), (masks, self.mask_paths):
+            for piece in paths.names.pieces(self.picks) if paths else ():
+                digest.update(piece)
+        if isinstance(column := self.columns.get("label"), np.ndarray):
+            labels.update(np.ascontiguousarray(self._picked(column), "<i8").data)
+        return hashlib.sha256(images.digest() + masks.digest() + labels.digest()).hexdigest()[:16]
+
+    def stored(self, rows: Rows) -> Rows:
+        return rows if self.picks is None else self.picks[rows]
+
+    def subset(self, rows: Rows) -> Table:
+        return replace(self, picks=self.stored(rows))
+
+    def column(self, name: str) -> Column:
+        """One value for each row of this table."""
+        column = self.columns[name]
+        return self._picked_text(column) if isinstance(column, Text) else self._picked(column)
+
+    def compact(self) -> Table:
+        """The same rows in columns of their own."""
+        images, masks = self.image_paths, self.mask_paths
+        return replace(
+            self,
+            image_paths=Paths(images.root, self._picked_text(images.names)),
+            mask_paths=masks and Paths(masks.root, self._picked_text(masks.names)),
+            columns={name: self.column(name) for name in self.columns},
+            lines=None if self.lines is None else self._picked(self.lines),
+            picks=None,
+        )
+
+    def followed_by(self, other: Table) -> Table:
+        """Both tables' rows, under the folder that holds both roots. Their columns must match."""
+
+        def join_paths(ours: Paths, theirs: Paths) -> Paths:
+            root = tree.common([ours.root, theirs.root])
+            pieces = chain(ours.pieces_under(root, self.picks), theirs.pieces_under(root, other.picks))
+            return Paths(root, Text.joined(pieces))
+
+        def join_column(ours: Column, theirs: Column) -> Column:
+            if isinstance(ours, Text) and isinstance(theirs, Text):
+                return Text.joined(chain(ours.pieces(self.picks), theirs.pieces(other.picks)))
+            assert not isinstance(ours, Text) and not isinstance(theirs, Text)
+            return np.concatenate([self._picked(ours), other._picked(theirs)])
+
+        our_lines, their_lines = self._picked_lines(), other._picked_lines()
+        shift = max((int(our_lines.max(initial=0)), *self.list_starts))
+        lines = np.concatenate([our_lines, np.where(their_lines > 0, their_lines + shift, 0)])
+        return Table(
+            join_paths(self.image_paths, other.image_paths),
+            self.mask_paths and other.mask_paths and join_paths(self.mask_paths, other.mask_paths),
+            {name: join_column(column, other.columns[name]) for name, column in self.columns.items()},
+            self.classes,
+            self.lists + other.lists,
+            self.list_starts + tuple(start + shift for start in other.list_starts),
+            lines if lines.any() else None,
+        )
+
+    def _picked(self, column: NDArray[Any]) -> NDArray[Any]:
+        return column if self.picks is None else column[self.picks]
+
+    def _picked_text(self, column: Text) -> Text:
+        return column if self.picks is None else Text.joined(column.pieces(self.picks))
+
+    def _picked_lines(self) -> Rows:
+        return np.zeros(len(self), np.int64) if self.lines is None else self._picked(self.lines)
