@@ -15,7 +15,7 @@ from pixfeed.datasets.text import Text, pack, unpack
 # A leading zero marks an id, and so does a length that a float would round.
 _WHOLE = r"[-+]?(?:0|[1-9][0-9]{0,17})"
 _REAL = r"[-+]?(?:(?:(?:0|[1-9][0-9]{0,15})(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf)"
-GAPS = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-", "?")
+GAPS = ("", "nan", "na", "n/a", "null", "none", "-", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#num!")
 _GAP = "|".join(map(re.escape, GAPS))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from fnmatch import fnmatchcase
 
 from pixfeed.datasets.dataset import Dataset
@@ -25,7 +25,9 @@ def scan_files(paths: PathArg | Iterable[PathArg]) -> Dataset:
         report.close(len(names), WHAT_IMAGES_ARE)
     else:
         report = Report("the list of files")
-        files = _listed([absolute(path) for path in paths], report)
+        given = [absolute(path) for path in paths]
+        # A set's order changes from run to run.
+        files = _listed(sorted(given) if isinstance(paths, Set) else given, report)
         report.close(len(files), "It is empty, or names only folders and globs without images.")
         root = tree.common(list({tree.split(file)[0] for file in files} or {tree.absolute(".")}))
         start = tree.join(root, "")

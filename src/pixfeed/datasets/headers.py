@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from pixfeed.datasets.cells import plain
 from pixfeed.datasets.labels import is_number, whole
@@ -59,6 +60,12 @@ def is_header(words: Sequence[str]) -> bool:
     return (
         keys[0] in _IMAGE and all(key in _MASK + _LABEL for key in keys[1:]) and not words[0].startswith("#")
     )
+
+
+def extra_heading(name: str, has_masks: bool, has_labels: bool) -> str:
+    """Marks as text the name of an extra column that would be read back as the mask or the label."""
+    open_roles = (() if has_masks else _MASK + _MASK_IF_FILE) + (() if has_labels else _LABEL)
+    return f"'{name}" if _key(name) in open_roles else name
 
 
 def find_shape(
@@ -127,7 +134,9 @@ def _header_and_body(
         return row.cells[0].startswith("#") and not any(map(finder.is_file, row.cells))
 
     first = next((at for at, row in enumerate(rows) if row.has_image and not is_comment(row)), len(rows))
-    named = [row for row in rows[:first] if _names_image(row, image_keys)]
+    # Below an id that finds its file, a word such as "path" is a class.
+    top = takewhile(lambda row: not is_number(row.cells[0]) or not finder.find(row.cells[0]), rows[:first])
+    named = [row for row in top if _names_image(row, image_keys)]
     header = max(named, key=lambda row: (row.filled, not is_comment(row)), default=None)
     above = [row for row in rows[:first] if not is_comment(row)]
     if header:
@@ -146,7 +155,7 @@ class _Roles:
 
     def __init__(self, file: str, names: list[str], samples: list[list[str]], finder: Finder) -> None:
         self._file, self._names, self._samples, self._finder = file, names, samples, finder
-        self._keys = list(map(_key, names))
+        self._keys = ["" if name.startswith("'") else _key(name) for name in names]
         self._free = list(range(len(names)))
         self._headless = not any(names)
 
@@ -208,6 +217,8 @@ class _Roles:
             elif name in (*RESERVED, "label") and name != CLASS_COLUMN:
                 while name in self._names:
                     name += "_column"
+            elif name.startswith("'") and _key(name) in _MASK + _MASK_IF_FILE + _LABEL:
+                name = name[1:]
             extras[name] = at
         return extras, frozenset(unnamed)
 

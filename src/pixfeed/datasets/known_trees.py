@@ -14,7 +14,7 @@ from pixfeed.datasets.problems import Report, collecting, refusal
 from pixfeed.datasets.walking import images_under
 from pixfeed.storage import tree
 
-_IMAGE_WORD = re.compile(r"(?<![a-z])(?:images?|imgs?)(?![a-z])")
+_IMAGE_WORD = re.compile(r"(?<![a-z])(?:images?|imgs?|rgb|photos|frames|inputs)(?![a-z])")
 _MASK_WORDS = (
     *("masks", "mask", "segments", "segmentations", "segmentation", "annotations", "annotation"),
     *("annot", "anno", "ann", "labels", "label", "gt"),
@@ -25,14 +25,22 @@ _TRAINING = re.compile(r"(?<![a-z])train(?:ing)?(?![a-z]|_extra)")
 
 
 def subfolders(folder: str) -> list[str]:
-    listing = tree.list_folder(folder)
-    return sorted(name for name in listing.folders + listing.links if not is_clutter(name))
+    listing, real = tree.list_folder(folder), tree.join(tree.resolve(folder), "")
+    links = [
+        name for name in listing.links if not real.startswith(tree.join(tree.resolve(real + name), ""))
+    ]  # the others loop back
+    return sorted(name for name in listing.folders + links if not is_clutter(name))
 
 
-def has_images(folder: str, depth: int = 4) -> bool:
-    if any(is_image(name) and not is_clutter(name) for name in tree.file_names(folder)):
-        return True
-    return depth > 0 and any(has_images(tree.join(folder, name), depth - 1) for name in subfolders(folder))
+def glimpse(folder: str, depth: int = 4) -> Iterator[str]:
+    """The names of the images in a folder and a few levels below, found only as they are asked for."""
+    yield from (name for name in tree.file_names(folder) if is_image(name) and not is_clutter(name))
+    for name in subfolders(folder) if depth else ():
+        yield from glimpse(tree.join(folder, name), depth - 1)
+
+
+def has_images(folder: str) -> bool:
+    return any(glimpse(folder))
 
 
 def training_split(folder: str) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -60,7 +61,24 @@ def read_labels(spellings: Sequence[str], classes: Sequence[str] | None) -> Read
         for place, name in enumerate(names)
         if name not in by_name
     }
+    if classes is None:
+        faults |= _likely_slips(spellings)
     return Reading([by_name.get(name, 0) for name in names], known, faults)
+
+
+def _likely_slips(spellings: Sequence[str]) -> dict[int, tuple[str, str]]:
+    """Spellings that would quietly make a class of their own and so renumber the others."""
+    fix = "Correct the label or, if it is meant, name every class in classes=."
+    words = {place: label for place, label in enumerate(spellings) if label and not is_number(label)}
+    if len(words) < sum(map(is_number, spellings)):
+        return {place: (f"has the label {label!r} among numbers", fix) for place, label in words.items()}
+    slips = {}
+    firsts: dict[str, str] = {}
+    for place, label in words.items():
+        first = firsts.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if composed(first) != composed(label) and len(label) > 1:  # "a" and "A" are two letters
+            slips[place] = (f"has the label {label!r}, and another line has {first!r}", fix)
+    return slips
 
 
 _NO_LABEL = ("has no label", "Give every row a label, or remove the row.")

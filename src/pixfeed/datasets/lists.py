@@ -19,6 +19,7 @@ Form = Literal["an image alone", "an image and a mask", "an image and a number",
 
 _EXTENSION = "|".join(map(re.escape, EXTENSIONS))
 _AFTER_IMAGE = re.compile(rf"(?:{_EXTENSION})(?=\s)", re.IGNORECASE)
+_MARKED_WORD = re.compile(r"""\s[#"']""")
 _COMMENT = re.compile(r"\s+#")
 _QUOTED = re.compile(r"""(?:"([^"]+)"|'([^']+)'|([^\s"']\S*))(?:\s+(?:"([^"]+)"|'([^']+)'|([^\s"']\S*)))?""")
 
@@ -46,7 +47,9 @@ class _Parser:
     def take_regular(self, lines: list[str], number: int) -> bool:
         """Takes a block at once if its lines are bare words in the list's form."""
         block = "".join(lines)
-        if self._form is None or any(mark in block for mark in ("#", '"', "'")) or not is_utf8(block):
+        if self._form is None or not is_utf8(block):
+            return False
+        if any(mark in block for mark in "#\"'") and _MARKED_WORD.search(" " + block):
             return False
         width = 1 if self._form == "an image alone" else 2
         # A NUL at each line's end shows, after one split, whether every line has `width` words.

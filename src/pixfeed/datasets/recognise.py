@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+from itertools import chain, islice
+
 from pixfeed.datasets.classes import scan_classes
 from pixfeed.datasets.dataset import Dataset
 from pixfeed.datasets.episodes import scan_episodes
 from pixfeed.datasets.files import is_glob, scan_files
-from pixfeed.datasets.known_trees import has_images, paired_subfolder, scan_beside, subfolders, training_split
+from pixfeed.datasets.known_trees import (
+    glimpse,
+    has_images,
+    paired_subfolder,
+    scan_beside,
+    subfolders,
+    training_split,
+)
 from pixfeed.datasets.lists import scan_list
 from pixfeed.datasets.manifests import scan_csv
-from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_clutter, is_image, stem
+from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_image, stem
 from pixfeed.datasets.pairs import scan_pairs
 from pixfeed.storage import tree
 
@@ -31,9 +40,11 @@ def _scan_folder(folder: str, depth: int) -> Dataset:
     inner = paired_subfolder(folder)
     if (paired := scan_beside(tree.join(folder, inner) if inner else folder)) is not None:
         return paired
-    loose = _images_in(folder)
-    filled = [name for name in subfolders(folder) if has_images(tree.join(folder, name))]
-    split = None if loose else training_split(folder)
+    loose = list(glimpse(folder, depth=0))
+    filled = [path for name in subfolders(folder) if has_images(path := tree.join(folder, name))]
+    # A few pictures beside the sub-folders, such as a preview, do not make this a folder of files.
+    flat = len(list(islice(chain.from_iterable(map(glimpse, filled)), len(loose) + 1))) <= len(loose)
+    split = None if flat else training_split(folder)
     # A manifest knows the labels that a single folder of images cannot show.
     if len(filled) <= 1 or (split and not subfolders(tree.join(folder, split))):
         for name in _MANIFESTS:
@@ -41,22 +52,21 @@ def _scan_folder(folder: str, depth: int) -> Dataset:
                 return scan(manifest)
     if split and depth:
         return _scan_folder(tree.join(folder, split), depth - 1)
-    # A few pictures beside the sub-folders, such as a preview, do not make this a folder of files.
-    nested = [_images_in(tree.join(folder, name)) for name in filled[: len(loose) + 8]]
-    if not filled or len(loose) >= sum(len(names) or 1 for names in nested):
-        suffix = _mask_suffix(loose)
-        return scan_pairs(folder, folder, mask_suffix=suffix) if suffix else scan_files(folder)
-    if any(_is_episode(names) for names in nested):
-        return scan_episodes(folder)
-    if suffix := _mask_suffix(nested[0]):
+    sample = loose if flat else list(glimpse(filled[0], depth=0))
+    if _is_episode(sample):
+        return (
+            scan_pairs(folder, folder, image_suffix="rgb.png", mask_suffix="mask.png")
+            if flat
+            else scan_episodes(folder)
+        )
+    if suffix := _mask_suffix(sample):
         return scan_pairs(folder, folder, mask_suffix=suffix)
-    if len(filled) == 1 and not nested[0] and depth:  # a wrapper, as unpacking an archive leaves
-        return _scan_folder(tree.join(folder, filled[0]), depth - 1)
+    if flat:
+        return scan_files(folder)
+    # A lone sub-folder is a wrapper, such as unpacking an archive leaves, unless it could be a class.
+    if len(filled) == 1 and depth and (not sample or tree.split(filled[0])[1].lower() in ("images", "imgs")):
+        return _scan_folder(filled[0], depth - 1)
     return scan_classes(folder)
-
-
-def _images_in(folder: str) -> list[str]:
-    return [name for name in tree.file_names(folder) if is_image(name) and not is_clutter(name)]
 
 
 def _is_episode(names: list[str]) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pixfeed.datasets.cells import looks_typed, marked
+from pixfeed.datasets.headers import extra_heading
 from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.table import CLASS_COLUMN, Column, Paths, Table, prefixed
 from pixfeed.datasets.text import Rows, Text, chunks, pack, unpack
@@ -27,7 +28,8 @@ def write_csv(table: Table, file: str, header: bool) -> None:
         columns["mask"] = _path_cells(table.mask_paths, folder)
     for name, column in table.columns.items():
         if header or name == "label":
-            columns[name] = _value_cells(name, column)
+            heading = extra_heading(name, table.has_masks, "label" in table.columns)
+            columns[heading] = _value_cells(name, column)
         if header and name == "label" and table.classes is not None:
             columns[CLASS_COLUMN] = _class_cells(column, table.classes)
     with tree.replace_text(file) as text:

@@ -74,9 +74,10 @@ def _stratified(labels: Rows, shares: Shares, key: draws.Keys) -> list[Rows]:
     places = draws.permutation(draws.extend(key, -1), int(labels.max()) + 1)[labels]
     left = shuffled[np.argsort(places[shuffled], kind="stable")]
     parts = []
-    for size in sizes:
+    for part, size in enumerate(sizes):
         # Evenly spaced picks from rows that lie class by class give each class its share.
-        picks = (2 * np.arange(size) + 1) * len(left) // (2 * size)
+        start = draws.below(draws.extend(draws.extend(key, -2), part), len(left))
+        picks = (start + np.arange(size) * len(left)) // size
         parts.append(left[picks])
         left = np.delete(left, picks)
     return parts
