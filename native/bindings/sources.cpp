@@ -1,0 +1,90 @@
+#include "bindings/bindings.h"
+
+namespace pixfeed {
+namespace {
+
+using Pixels = nb::ndarray<nb::ro, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+
+std::string file_name(nb::handle text) {
+  const auto encoded = nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(text.ptr()));
+  if (!encoded.is_valid()) throw nb::python_error();
+  require(std::strlen(encoded.c_str()) == encoded.size(), "a path holds a null character");
+  return {encoded.c_str(), encoded.size()};
+}
+
+Decoded decoded_from(const Pixels& pixels, int orientation, bool lossy) {
+  const nb::dlpack::dtype types[] = {nb::dtype<uint8_t>(), nb::dtype<uint16_t>(), nb::dtype<int32_t>(),
+                                     nb::dtype<float>()};
+  const auto type = enum_of(int(std::find(types, types + 4, pixels.dtype()) - types), Type::F32);
+  const auto side = [&](int axis) { return int(std::min<size_t>(pixels.shape(axis), kMaxSide + 1)); };
+  const Shape shape{side(0), side(1), side(2), type};
+  require(shape.valid() && orientation >= 1 && orientation <= 8, "an image's shape is out of range");
+  return Decoded::copy_of(Image(shape, static_cast<uint8_t*>(const_cast<void*>(pixels.data()))), orientation, lossy);
+}
+
+auto headers_of(const Sources& sources) {
+  constexpr size_t kColumns = 7;
+  auto table = std::make_shared<std::vector<int32_t>>(sources.count() * kColumns + 1);
+  for (size_t i = 0; i < sources.count(); ++i) {
+    const Source& source = sources[i];
+    if (!source.ready()) continue;
+    const Shape shape = source.shape();
+    const int32_t row[kColumns] = {
+        1, shape.height, shape.width, shape.channels, int32_t(shape.type), source.orientation(), source.lossy()};
+    std::copy_n(row, kColumns, &(*table)[i * kColumns]);
+  }
+  return array_owning(table, table->data(), {sources.count(), kColumns});
+}
+
+void bind_caches(nb::module_& module) {
+  nb::class_<Handle<Cache>>(module, "Cache").def("bytes", [](const Handle<Cache>& self) { return self->bytes(); });
+  module.def("memory_cache", [](int64_t budget) { return Handle<Cache>{memory_cache(budget)}; });
+  module.def("folder_cache",
+             [](nb::str folder, int64_t budget) { return Handle<Cache>{folder_cache(file_name(folder), budget)}; });
+}
+
+}  // namespace
+
+void bind_sources(nb::module_& module) {
+  bind_caches(module);
+  nb::class_<Reading>(module, "Reading")
+      .def(
+          "__init__",
+          [](Reading* self, int channels, int depth, bool labels, bool fast_dct, bool draft, bool whole,
+             int64_t max_pixels) {
+            require(channels >= 0 && channels <= 4 && (depth == 0 || depth == 8 || depth == 16), "bad reading");
+            new (self) Reading{channels, depth, labels, fast_dct, draft, whole, max_pixels};
+          },
+          "channels"_a, "depth"_a, "labels"_a, "fast_dct"_a, "draft"_a, "whole"_a, "max_pixels"_a);
+  nb::class_<SourcesHandle, Handle<Job>>(module, "Sources")
+      .def("headers", [](const SourcesHandle& self) { return headers_of(self.sources()); })
+      .def("encoded",
+           [](const SourcesHandle& self, size_t index) {
+             const Bytes bytes = self.sources()[index].bytes();
+             return nb::bytes(bytes.data, bytes.size);
+           })
+      .def("supply",
+           [](const SourcesHandle& self, size_t index, const Pixels& pixels, int orientation, bool lossy) {
+             nb::gil_scoped_release release;
+             self.sources().supply(index, decoded_from(pixels, orientation, lossy));
+           })
+      .def("cache_hits", [](const SourcesHandle& self) { return self.sources().cache_hits(); })
+      .def("file_bytes", [](const SourcesHandle& self) { return self.sources().file_bytes(); })
+      .def("changed", [](const SourcesHandle& self) { return self.sources().changed(); });
+  module.def(
+      "read",
+      [](nb::list paths, const Reading& reading, const Handle<Recycler>& memory, const Handle<Cache>* cache) {
+        std::vector<std::string> names;
+        for (nb::handle path : paths) names.push_back(file_name(path));
+        return SourcesHandle{
+            {std::make_shared<Sources>(std::move(names), reading, memory.pointer, cache ? cache->pointer : nullptr)}};
+      },
+      "paths"_a, "reading"_a, "memory"_a, "cache"_a.none());
+  module.def("hold", [](const std::vector<Pixels>& arrays) {
+    std::vector<Decoded> images;
+    for (const Pixels& pixels : arrays) images.push_back(decoded_from(pixels, 1, false));
+    return SourcesHandle{{std::make_shared<Sources>(std::move(images))}};
+  });
+}
+
+}  // namespace pixfeed

@@ -1,0 +1,158 @@
+#include "core/pool.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <deque>
+
+namespace pixfeed {
+
+void Worker::spent(Activity activity) {
+  const auto before = since_;
+  restart_clock();
+  nanoseconds[activity] += std::chrono::nanoseconds(since_ - before).count();
+}
+
+const std::vector<std::string>& Job::errors() const {
+  require(done(), "the job is still running");
+  return errors_;
+}
+
+bool Job::run_task(size_t index, Worker& worker) noexcept {
+  worker.restart_clock();
+  try {
+    run(index, worker);
+  } catch (const Error& error) {
+    errors_[index] = error.what();
+  } catch (const std::bad_alloc&) {
+    errors_[index] = "needs more memory than is free";
+  } catch (const std::exception& error) {
+    errors_[index] = std::string("met a fault in pixfeed itself: ") + error.what();
+  }
+  return unfinished_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+}
+
+struct Pool::State {
+  std::mutex mutex;
+  std::condition_variable work_arrived, event_happened;
+  std::deque<std::shared_ptr<Job>> queue;
+  size_t next_task = 0;  // of the job at the front
+  uint64_t events = 0;
+  size_t running = 0;
+  bool closing = false;
+  std::array<int64_t, kActivities> nanoseconds{};
+};
+
+Pool::Pool(int threads) : crew_(new Crew{std::make_shared<State>(), {}}), process_(getpid()) {
+  require(threads > 0 && threads <= 4096, "the number of threads is out of range");
+  try {
+    std::lock_guard lock(crew_->state->mutex);
+    for (int i = 0; i < threads; ++i) {
+      crew_->threads.emplace_back(work, crew_->state);
+      ++crew_->state->running;
+    }
+  } catch (...) {
+    close();
+    throw;
+  }
+}
+
+void Pool::work(std::shared_ptr<State> state) {
+  // Ctrl-C belongs to the caller's thread, and a file size limit should fail a write, not the process.
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (int signal : {SIGINT, SIGTERM, SIGALRM, SIGXFSZ}) sigaddset(&blocked, signal);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+#ifdef __linux__
+  pthread_setname_np(pthread_self(), "pixfeed");
+#endif
+  Worker worker;
+  std::unique_lock lock(state->mutex);
+  while (true) {
+    state->work_arrived.wait(lock, [&] { return state->closing || !state->queue.empty(); });
+    if (state->closing) break;
+    std::shared_ptr<Job> job = state->queue.front();
+    const size_t task = state->next_task++;
+    if (state->next_task == job->size()) {
+      state->queue.pop_front();
+      state->next_task = 0;
+    }
+    lock.unlock();
+    const bool finished = job->run_task(task, worker);
+    job.reset();
+    lock.lock();
+    for (int i = 0; i < kActivities; ++i) state->nanoseconds[i] += worker.nanoseconds[i];
+    worker.nanoseconds = {};
+    if (finished) {
+      ++state->events;
+      lock.unlock();
+      state->event_happened.notify_all();
+      lock.lock();
+    }
+  }
+  --state->running;
+  state->event_happened.notify_all();
+}
+
+Pool::State& Pool::state() const {
+  require(crew_ && process_ == getpid(), "the pool belongs to another process");
+  return *crew_->state;
+}
+
+void Pool::submit(std::shared_ptr<Job> job) {
+  if (job->done()) return;
+  State& shared = state();
+  {
+    std::lock_guard lock(shared.mutex);
+    require(!shared.closing, "the pool is closed");
+    shared.queue.push_back(std::move(job));
+  }
+  shared.work_arrived.notify_all();
+}
+
+uint64_t Pool::wait(uint64_t seen, double seconds) {
+  State& shared = state();
+  std::unique_lock lock(shared.mutex);
+  shared.event_happened.wait_for(lock, std::chrono::duration<double>(seconds), [&] { return shared.events != seen; });
+  return shared.events;
+}
+
+void Pool::notify() {
+  State& shared = state();
+  std::lock_guard lock(shared.mutex);
+  ++shared.events;
+  shared.event_happened.notify_all();
+}
+
+std::array<double, kActivities> Pool::seconds() const {
+  State& shared = state();
+  std::lock_guard lock(shared.mutex);
+  std::array<double, kActivities> result;
+  for (int i = 0; i < kActivities; ++i) result[i] = shared.nanoseconds[i] * 1e-9;
+  return result;
+}
+
+void Pool::close() {
+  if (process_ != getpid()) {
+    // A forked child has none of the threads, and their locks may be held for ever.
+    static_cast<void>(crew_.release());
+    return;
+  }
+  State& shared = state();
+  std::deque<std::shared_ptr<Job>> dropped;
+  std::vector<std::thread> threads;
+  std::unique_lock lock(shared.mutex);
+  if (shared.closing) return;
+  shared.closing = true;
+  dropped.swap(shared.queue);
+  threads.swap(crew_->threads);
+  shared.work_arrived.notify_all();
+  const bool ended =
+      shared.event_happened.wait_for(lock, std::chrono::milliseconds(250), [&] { return shared.running == 0; });
+  lock.unlock();
+  for (std::thread& thread : threads) ended ? thread.join() : thread.detach();
+}
+
+}  // namespace pixfeed

@@ -1,0 +1,83 @@
+// Worker threads that run jobs in the order given. Nothing here touches Python.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/memory.h"
+
+namespace pixfeed {
+
+enum Activity { kReading, kDecoding, kTransforming, kActivities };
+
+// What one thread keeps from sample to sample.
+class Worker {
+ public:
+  Buffer decoded, turned, inflated, unfiltered;
+  std::array<Buffer, 2> stages;
+
+  // Books the time since the last call to `activity`.
+  void spent(Activity activity);
+  void restart_clock() { since_ = std::chrono::steady_clock::now(); }
+  std::array<int64_t, kActivities> nanoseconds{};
+
+ private:
+  std::chrono::steady_clock::time_point since_;
+};
+
+// One task for each sample. A job owns all the memory that it touches, so it can be abandoned at any time.
+class Job {
+ public:
+  explicit Job(size_t size) : errors_(size), unfinished_(size) {}
+  virtual ~Job() = default;
+
+  size_t size() const { return errors_.size(); }
+  bool done() const { return unfinished_.load(std::memory_order_acquire) == 0; }
+  // One entry for each task, empty where it succeeded. Only for a job that is done.
+  const std::vector<std::string>& errors() const;
+  // Returns whether this was the last task to finish.
+  bool run_task(size_t index, Worker& worker) noexcept;
+
+ private:
+  virtual void run(size_t index, Worker& worker) = 0;
+
+  std::vector<std::string> errors_;
+  std::atomic<size_t> unfinished_;
+};
+
+class Pool {
+ public:
+  explicit Pool(int threads);
+  ~Pool() { close(); }
+
+  void submit(std::shared_ptr<Job> job);
+  // Sleeps until the count of events passes `seen` or the time is up, and returns the count.
+  // A finished job is an event, and so is a call to notify().
+  uint64_t wait(uint64_t seen, double seconds);
+  void notify();
+  std::array<double, kActivities> seconds() const;
+  // Drops queued work and ends the threads. One that is stuck in a read is left behind to end by itself.
+  void close();
+
+ private:
+  struct State;
+  static void work(std::shared_ptr<State> state);
+
+  struct Crew {
+    std::shared_ptr<State> state;
+    std::vector<std::thread> threads;
+  };
+  State& state() const;
+
+  std::unique_ptr<Crew> crew_;
+  pid_t process_;
+};
+
+}  // namespace pixfeed

@@ -1,0 +1,40 @@
+#include "render/render.h"
+
+namespace pixfeed {
+
+Render::Render(std::shared_ptr<const Sources> sources, std::vector<Task> tasks,
+               std::vector<std::shared_ptr<Pass>> passes, std::shared_ptr<Fused> last, std::shared_ptr<Block> output,
+               bool planar)
+    : Job(tasks.size()),
+      sources_(std::move(sources)),
+      tasks_(std::move(tasks)),
+      passes_(std::move(passes)),
+      last_(std::move(last)),
+      output_(std::move(output)),
+      planar_(planar) {
+  require(last_->samples() == size(), "a pass has the wrong number of samples");
+  for (const auto& pass : passes_) require(pass->samples() == size(), "a pass has the wrong number of samples");
+  for (size_t i = 0; i < size(); ++i) {
+    const Shape shape = last_->shape(i);
+    const size_t offset = tasks_[i].offset;
+    require((*sources_)[tasks_[i].source].ready(), "a source has no pixels");
+    require(offset <= output_->size() && shape.bytes() <= output_->size() - offset && offset % size_of(shape.type) == 0,
+            "a sample does not fit its block");
+  }
+}
+
+void Render::run(size_t index, Worker& worker) {
+  const Task& task = tasks_[index];
+  Input input((*sources_)[task.source], int(task.orientation), worker);
+  const uint8_t* previous = nullptr;
+  for (const auto& pass : passes_) {
+    if (!pass->applies(index)) continue;
+    const Image result = pass->run(input, index, worker.stages[worker.stages[0].holds(previous)]);
+    previous = result.data;
+    input = Input(result);
+  }
+  last_->render(input, index, output_->data() + task.offset, planar_);
+  worker.spent(kTransforming);
+}
+
+}  // namespace pixfeed

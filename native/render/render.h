@@ -1,0 +1,29 @@
+// The job that decodes and transforms sources, each straight into its place in a block.
+#pragma once
+
+#include "files/sources.h"
+#include "render/fused.h"
+
+namespace pixfeed {
+
+class Render : public Job {
+ public:
+  struct Task {
+    int64_t source, orientation, offset;
+  };
+
+  Render(std::shared_ptr<const Sources> sources, std::vector<Task> tasks, std::vector<std::shared_ptr<Pass>> passes,
+         std::shared_ptr<Fused> last, std::shared_ptr<Block> output, bool planar);
+
+ private:
+  void run(size_t index, Worker& worker) override;
+
+  std::shared_ptr<const Sources> sources_;
+  std::vector<Task> tasks_;
+  std::vector<std::shared_ptr<Pass>> passes_;
+  std::shared_ptr<Fused> last_;
+  std::shared_ptr<Block> output_;
+  bool planar_;
+};
+
+}  // namespace pixfeed

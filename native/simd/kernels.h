@@ -1,0 +1,87 @@
+// The vector kernels, and the choice among their builds at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/image.h"
+
+namespace pixfeed {
+
+// A horizontal pass cut into groups of outputs whose sources all lie within one window of a row.
+struct Group {
+  int32_t from;   // the window's byte offset in a source row
+  int32_t to;     // the first output's place in a result row
+  int32_t pairs;  // of taps
+};
+
+// For each group `table` holds a window of byte indices, followed by its weights.
+struct AcrossTable {
+  const Group* groups;
+  size_t count;
+  const uint8_t* table;
+  int pixel_bytes;
+};
+
+constexpr int kAcrossRows = 4;
+using AcrossKernel = void(const AcrossTable&, const uint8_t* const* rows, uint8_t* const* results);
+
+// (x * scale - mean) / deviation, or with x / scale. `mean` and `deviation` repeat after `period` values,
+// which is a multiple of 16.
+struct Affine {
+  enum Scaling { kNone, kMultiply, kDivide } scaling;
+  float scale;
+  const float* mean;
+  const float* deviation;
+  int period;
+};
+
+constexpr int kMaxStripRows = 16;
+// Unfiltered rows need this many writable bytes before them, and kSlack after.
+constexpr size_t kStripMargin = 64;
+
+// Each kernel source defines its own part of this list, in the namespace of the level it is built for.
+#define PIXFEED_KERNELS(KERNEL)                                                                                     \
+  /* Copies bytes. */                                                                                               \
+  KERNEL(gather_across, (const AcrossTable&, const uint8_t* const* rows, uint8_t* const* results))                  \
+  /* 22-bit weights, split into two windows of int16 for each pair of taps; rounds to uint8. */                     \
+  KERNEL(fixed_across, (const AcrossTable&, const uint8_t* const* rows, uint8_t* const* results))                   \
+  KERNEL(fixed_down, (const uint8_t* const* rows, const int32_t* weights, int taps, uint8_t* result, size_t count)) \
+  /* Two 11-bit weights; int16 between the passes. */                                                               \
+  KERNEL(linear_across, (const AcrossTable&, const uint8_t* const* rows, uint8_t* const* results))                  \
+  KERNEL(linear_down, (const uint8_t* upper, const uint8_t* lower, int upper_weight, int lower_weight,              \
+                       uint8_t* result, size_t count))                                                              \
+  /* a + (b - a) * fraction, in float32. */                                                                         \
+  KERNEL(lerp_across, (const AcrossTable&, const uint8_t* const* rows, uint8_t* const* results))                    \
+  KERNEL(lerp_down, (const float* upper, const float* lower, float fraction, float* result, size_t count))          \
+  /* Converts every `step`-th value, and writes exactly `count`. `affine` may be null. */                           \
+  KERNEL(store_values, (const uint8_t* from, Type from_type, int step, const Affine* affine, uint8_t* to,           \
+                        Type to_type, size_t count))                                                                \
+  /* Undoes the PNG filters of `strip_rows` rows, each led by its filter byte, of 1 to 4 bytes a pixel. */          \
+  KERNEL(unfilter_strip,                                                                                            \
+         (const uint8_t* const* filtered, const uint8_t* above, uint8_t* const* rows, int pixel_bytes, int pixels))
+
+struct Kernels {
+  const char* level;
+  int window;
+  int strip_rows;
+#define PIXFEED_MEMBER(name, parameters) void(*name) parameters;
+  PIXFEED_KERNELS(PIXFEED_MEMBER)
+#undef PIXFEED_MEMBER
+};
+
+#ifdef PIXFEED_LEVEL
+namespace PIXFEED_LEVEL {
+#define PIXFEED_DECLARE(name, parameters) void name parameters;
+PIXFEED_KERNELS(PIXFEED_DECLARE)
+#undef PIXFEED_DECLARE
+}  // namespace PIXFEED_LEVEL
+#endif
+
+// The builds that this processor can run, slowest first, ending with a null.
+const Kernels* const* supported_kernels();
+// The build in use: the fastest, unless use_kernels() chose another.
+const Kernels& kernels();
+void use_kernels(const Kernels& chosen);
+
+}  // namespace pixfeed

@@ -1,0 +1,88 @@
+#include "simd/kernels.h"
+#include "simd/lanes.h"
+
+namespace pixfeed::PIXFEED_LEVEL {
+namespace {
+
+inline F32 to_floats(I32 value) { return __builtin_convertvector(value, F32); }
+
+// Clamps and rounds; NaN becomes zero.
+inline I32 to_integers(F32 value, float highest) {
+  return __builtin_convertvector(min(max(value, F32{}), F32{} + highest) + 0.5f, I32);
+}
+
+inline NarrowU16 to_bfloat(F32 value) {
+  const U32 bits = (U32)value;
+  const U32 rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+  return __builtin_convertvector(value == value ? rounded : U32{} + 0x7FC0, NarrowU16);
+}
+
+template <class Read, class Encode>
+inline void convert(Read read, const Affine* given, Encode encode, uint8_t* to, size_t count) {
+  constexpr size_t kSize = sizeof(encode(F32{})) / kFloats;
+  const auto run = [&](auto adjust) {
+    size_t x = 0;
+    for (; x + kFloats <= count; x += kFloats) store(to + x * kSize, encode(adjust(read(x, kFloats))));
+    if (x == count) return;
+    store_first(to + x * kSize, encode(adjust(read(x, count - x))), (count - x) * kSize);
+  };
+  if (!given) return run([](F32 value) { return value; });
+  const Affine affine = *given;
+  int phase = 0;
+  run([&](F32 value) {
+    if (affine.scaling == Affine::kMultiply) value *= affine.scale;
+    if (affine.scaling == Affine::kDivide) value /= affine.scale;
+    value = (value - load<F32>(affine.mean + phase)) / load<F32>(affine.deviation + phase);
+    phase = phase + kFloats == affine.period ? 0 : phase + kFloats;
+    return value;
+  });
+}
+
+template <class Read>
+inline void convert(Read read, const Affine* affine, uint8_t* to, Type type, size_t count) {
+  const auto as = [&](auto encode) { convert(read, affine, encode, to, count); };
+  switch (type) {
+    case Type::F32:
+      return as([](F32 value) { return value; });
+    case Type::F16:
+      return as([](F32 value) { return to_half(value); });
+    case Type::BF16:
+      return as([](F32 value) { return to_bfloat(value); });
+    case Type::U16:
+      return as([](F32 value) { return __builtin_convertvector(to_integers(value, 65535), NarrowU16); });
+    default:
+      return as([](F32 value) { return narrow_to_u8(to_integers(value, 255)); });
+  }
+}
+
+template <class T>
+inline F32 read_strided(const uint8_t* from, size_t x, int step, size_t count) {
+  float values[kFloats] = {};
+  for (size_t i = 0; i < count; ++i) values[i] = load<T>(from + (x + i) * step * sizeof(T));
+  return load<F32>(values);
+}
+
+}  // namespace
+
+void store_values(const uint8_t* from, Type from_type, int step, const Affine* affine, uint8_t* to, Type to_type,
+                  size_t count) {
+  const auto with = [&](auto read) { convert(read, affine, to, to_type, count); };
+  if (from_type == Type::U8 && step == 1) {
+    with([=](size_t x, size_t) { return to_floats(widen(load<NarrowU8>(from + x))); });
+  } else if (from_type == Type::U8 && step <= 4) {
+    const U8 firsts = (U8)(lane_places() * step + int32_t(0x80808000));
+    with([=](size_t x, size_t) { return to_floats((I32)shuffle(load_quads(from + x * step, step), firsts)); });
+  } else if (from_type == Type::U16 && step == 1) {
+    with([=](size_t x, size_t) { return to_floats(widen(load<NarrowU16>(from + 2 * x))); });
+  } else if (step == 1) {
+    with([=](size_t x, size_t) { return load<F32>(from + 4 * x); });
+  } else {
+    with([=](size_t x, size_t left) {
+      if (from_type == Type::F32) return read_strided<float>(from, x, step, left);
+      if (from_type == Type::U16) return read_strided<uint16_t>(from, x, step, left);
+      return read_strided<uint8_t>(from, x, step, left);
+    });
+  }
+}
+
+}  // namespace pixfeed::PIXFEED_LEVEL

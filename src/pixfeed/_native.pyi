@@ -1,0 +1,103 @@
+"""The C++ core (native/bindings). It takes bytes and tables of plans, and fills blocks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_SIDE: int
+MAX_CHANNELS: int
+
+def jpeg_library() -> str: ...
+def inflate_library() -> str: ...
+def simd_level() -> str: ...
+def simd_levels() -> list[str]: ...
+def use_simd_level(level: str, /) -> None: ...
+
+class Block:
+    def array(self) -> NDArray[np.uint8]:
+        """All its bytes, which may be more than were asked for. The array keeps the block alive."""
+
+class Recycler:
+    def take(self, size: int, /) -> Block: ...
+    def keep(self, idle_bytes: int, /) -> None: ...
+
+class Cache:
+    def bytes(self) -> int: ...
+
+def memory_cache(budget: int, /) -> Cache: ...
+def folder_cache(folder: str, budget: int, /) -> Cache: ...
+
+class Job:
+    def done(self) -> bool: ...
+    def errors(self) -> dict[int, str]:
+        """For each task that failed, the rest of a sentence that starts with its file's path."""
+
+class Pool:
+    def __init__(self, threads: int, /) -> None: ...
+    def submit(self, job: Job, /) -> None: ...
+    def wait(self, seen: int, seconds: float, /) -> int:
+        """Sleeps until the count of finished jobs and notify() calls is not `seen`, and returns it."""
+
+    def notify(self) -> None: ...
+    def seconds(self) -> list[float]:
+        """Spent by all threads on reading, decoding and transforming."""
+
+    def close(self) -> None: ...
+
+class Reading:
+    def __init__(
+        self,
+        channels: int,
+        depth: int,
+        labels: bool,
+        fast_dct: bool,
+        draft: bool,
+        whole: bool,
+        max_pixels: int,
+    ) -> None: ...
+
+class Sources(Job):
+    def headers(self) -> NDArray[np.int32]:
+        """A row for each source: ready, height, width, channels, type, orientation, lossy."""
+
+    def encoded(self, index: int, /) -> bytes: ...
+    def supply(self, index: int, pixels: NDArray[Any], orientation: int, lossy: bool, /) -> None: ...
+    def cache_hits(self) -> int: ...
+    def file_bytes(self) -> int: ...
+    def changed(self) -> bool: ...
+
+def read(paths: list[str], reading: Reading, memory: Recycler, cache: Cache | None) -> Sources: ...
+def hold(images: Sequence[NDArray[Any]], /) -> Sources:
+    """Copies (height, width, channels) arrays."""
+
+class Encoder: ...
+
+def value_encoder(scaling: int, scale: float, mean: Sequence[float], deviation: Sequence[float], /) -> Encoder: ...
+def label_encoder(rules: Sequence[NDArray[np.int64]], /) -> Encoder: ...
+
+class Pass: ...
+class Fused(Pass): ...
+
+def fused(
+    windows: NDArray[np.int32],
+    filter: int,
+    convention: int,
+    channels: Sequence[int],
+    encoder: Encoder,
+    fill: Sequence[float],
+    type: int,
+    /,
+) -> Fused: ...
+def effect(name: str, table: NDArray[np.float64], constants: NDArray[np.float64], /) -> Pass: ...
+def render(
+    sources: Sources,
+    tasks: NDArray[np.int64],
+    passes: Sequence[Pass],
+    last: Fused,
+    output: Block,
+    planar: bool,
+    /,
+) -> Job:
+    """Each row of `tasks` is a source's index, its orientation, and a byte offset into `output`."""
