@@ -50,9 +50,7 @@ def make_manifest(folder: Path, form: str, rows: int, files: int) -> Path:
             for row in range(rows):
                 file = row * 2_147_483_647 % files  # a prime stride visits every file
                 stem = name(file)
-                text.write(
-                    line.format(image=f"images/{stem}.jpg", mask=f"masks/{stem}.png", label=file % 1000)
-                )
+                text.write(line.format(image=f"images/{stem}.jpg", mask=f"masks/{stem}.png", label=file % 1000))
         draft.rename(manifest)
     return manifest
 

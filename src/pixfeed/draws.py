@@ -53,3 +53,29 @@ def permutation(key: Keys, count: int) -> NDArray[np.int64]:
     tagged.sort()
     tagged &= low
     return tagged.view(np.int64)
+
+
+class Draws:
+    """One step's random numbers for a batch. Each call gives new ones, with samples along the last axis."""
+
+    def __init__(self, keys: Keys) -> None:
+        self._keys = keys
+        self._calls = 0
+
+    def keys(self, count: int | None = None) -> Keys:
+        self._calls += 1
+        keys = extend(self._keys, self._calls)
+        return keys if count is None else extend(keys, np.arange(count)[:, None])
+
+    def uniform(self, low: float = 0, high: float = 1, count: int | None = None) -> NDArray[np.float64]:
+        return low + (high - low) * unit(self.keys(count))
+
+    def chance(self, probability: float) -> NDArray[np.bool_]:
+        return unit(self.keys()) < probability
+
+    def below(self, bound: int | NDArray[np.int64], count: int | None = None) -> NDArray[np.int64]:
+        return below(self.keys(count), bound)
+
+    def branch(self) -> Draws:
+        """An independent stream, for a step inside this one."""
+        return Draws(self.keys())

@@ -198,10 +198,7 @@ def test_a_csv_loads_wherever_it_was_saved(pets, make, place):
 def test_the_csv_format(make, pets, tmp_path):
     file = tmp_path / "m.csv"
     pets[[0, 3]].with_columns(note=["=1", "ok"]).to_csv(file)
-    assert (
-        file.read_text()
-        == "image,label,label:class,note\npets/cat/0.jpg,0,cat,'=1\npets/emu/3.jpg,2,emu,ok\n"
-    )
+    assert file.read_text() == "image,label,label:class,note\npets/cat/0.jpg,0,cat,'=1\npets/emu/3.jpg,2,emu,ok\n"
     assert scan_csv(file).classes == ["cat", "1", "emu"]
     pairs = scan_pairs(make("i/a.jpg", "m/a.png") / "i", tmp_path / "m")
     pairs.with_columns(x=[1]).to_csv(file, header=False)

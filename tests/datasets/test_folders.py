@@ -62,9 +62,7 @@ def test_a_broken_link_is_reported(make):
 
 def test_order_is_torchvisions(make):
     datasets = pytest.importorskip("torchvision.datasets")
-    root = make(
-        "b/z.png", "b/a/1.png", "b/a-b/1.png", "b/a/c/1.png", "B/10.png", "B/2.png", "10/a.png", "2/a.png"
-    )
+    root = make("b/z.png", "b/a/1.png", "b/a-b/1.png", "b/a/c/1.png", "B/10.png", "B/2.png", "10/a.png", "2/a.png")
     peer = datasets.ImageFolder(root)
     data = scan_classes(root)
     assert data.classes == peer.classes
@@ -88,9 +86,7 @@ def test_bad_classes_are_refused(make, classes):
 
 
 def test_pairs_join_by_name(make, rows):
-    root = make(
-        "i/1.jpg", "i/10.jpg", "i/s/1.JPG", "m/1_mask.png", "m/10_mask.png", "m/s/1_mask.PNG", "m/1_rgb.png"
-    )
+    root = make("i/1.jpg", "i/10.jpg", "i/s/1.JPG", "m/1_mask.png", "m/10_mask.png", "m/s/1_mask.PNG", "m/1_rgb.png")
     expected = [("i/1.jpg", "m/1_mask.png"), ("i/10.jpg", "m/10_mask.png"), ("i/s/1.JPG", "m/s/1_mask.PNG")]
     for suffix in "_mask", "_mask.png":
         assert rows(scan_pairs(root / "i", root / "m", mask_suffix=suffix)) == expected
@@ -157,9 +153,7 @@ def test_episodes_are_in_natural_order(make, rows):
     ],
 )
 def test_files(make, rows, monkeypatch, given, expected):
-    root = make(
-        "d[1]/a.jpg", "d[1]/._a.jpg", "d[1]/b[2].png", "d[1]/s/c.jpg", "d[1]/s/t/d.jpg", "d[1]/s/n.txt"
-    )
+    root = make("d[1]/a.jpg", "d[1]/._a.jpg", "d[1]/b[2].png", "d[1]/s/c.jpg", "d[1]/s/t/d.jpg", "d[1]/s/n.txt")
     (root / "d[1]/s/loop").symlink_to("..")
     monkeypatch.chdir(root)
     assert rows(scan_files(given)) == [(f"d[1]/{name}",) for name in expected]

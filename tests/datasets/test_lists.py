@@ -100,9 +100,7 @@ def test_a_bad_line_is_named(make, write, line, message, before):
 def test_a_missing_file_is_named_with_its_line(root, make, write):
     make("i/folder.jpg/")
     file = write("l.txt", CLEAN * MANY + "\ni/a.jpg m/gone.png\ni/folder.jpg m/a.png\n" + CLEAN)
-    with pytest.raises(
-        PixfeedError, match=rf"{root}/m/gone.png does not exist \(l.txt, line {2 * MANY + 2}\)"
-    ):
+    with pytest.raises(PixfeedError, match=rf"{root}/m/gone.png does not exist \(l.txt, line {2 * MANY + 2}\)"):
         scan_list(file)
     with collecting() as problems:
         data = scan_list(file)

@@ -113,9 +113,7 @@ def test_given_classes_keep_their_labels(write, rows):
 )
 def test_a_bad_row_is_named_by_its_line(write, last, message):
     with pytest.raises(PixfeedError, match=message):
-        scan_csv(
-            write("m.csv", f'Title\nimage,label,note\ni/a.jpg,1,"two\r\nlines"\n\ni/a.jpg,2,x\n{last}\n')
-        )
+        scan_csv(write("m.csv", f'Title\nimage,label,note\ni/a.jpg,1,"two\r\nlines"\n\ni/a.jpg,2,x\n{last}\n'))
 
 
 def test_a_class_in_two_spellings_is_refused_unless_meant(write):

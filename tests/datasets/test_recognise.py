@@ -58,9 +58,7 @@ def test_voc(make, write):
     voc = "VOCdevkit/VOC2012"
     root = make(*(f"{voc}/JPEGImages/{n}.jpg" for n in "abc"), f"{voc}/ImageSets/Segmentation/")
     make(*(f"{voc}/Segmentation{kind}/{n}.png" for n in "ab" for kind in ("Class", "Object")))
-    assert [row["mask_path"] for row in scan(root)] == [
-        f"{root}/{voc}/SegmentationClass/{n}.png" for n in "ab"
-    ]
+    assert [row["mask_path"] for row in scan(root)] == [f"{root}/{voc}/SegmentationClass/{n}.png" for n in "ab"]
     write(f"{voc}/ImageSets/Segmentation/train.txt", "b\r\n")
     assert [row["path"] for row in scan(root / voc)] == [f"{root}/{voc}/JPEGImages/b.jpg"]
     write(f"{voc}/ImageSets/Segmentation/train.txt", "b\nc\nd\n")

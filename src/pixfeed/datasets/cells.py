@@ -59,9 +59,7 @@ def typed(text: Text, decimal_comma: bool) -> Column:
     if not _not_whole(text.blob):
         return _parsed(text, np.int64, lambda piece: map(int, piece.split(b"\0")[1:]))
     if not _not_truth(text.blob):
-        return _parsed(
-            text, bool, lambda piece: map(bytes.__eq__, piece.lower().split(b"\0")[1:], repeat(b"true"))
-        )
+        return _parsed(text, bool, lambda piece: map(bytes.__eq__, piece.lower().split(b"\0")[1:], repeat(b"true")))
 
     def pointed(piece: bytes) -> bytes:
         return piece.replace(b",", b".") if decimal_comma else piece

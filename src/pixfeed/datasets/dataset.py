@@ -26,9 +26,7 @@ class Dataset:
 
     def __init__(self, table: Table) -> None:
         if not isinstance(table, Table):
-            raise refusal(
-                "A Dataset comes from a scan: call pixfeed.scan(path) or pixfeed.scan_files(paths)."
-            )
+            raise refusal("A Dataset comes from a scan: call pixfeed.scan(path) or pixfeed.scan_files(paths).")
         self._table = table
 
     def __len__(self) -> int:
@@ -77,9 +75,7 @@ class Dataset:
             )
         return Dataset(self._table.followed_by(other._table))
 
-    def split(
-        self, fractions: Sequence[float], *, seed: int = 0, by: str | None = None
-    ) -> tuple[Dataset, ...]:
+    def split(self, fractions: Sequence[float], *, seed: int = 0, by: str | None = None) -> tuple[Dataset, ...]:
         """Deals the rows at random into one dataset per fraction, each in this dataset's order.
 
         `by="label"` gives each part its share of every class. Any other column keeps equal values together.
@@ -165,17 +161,13 @@ def _column(name: str, values: Any, count: int) -> Column:
         except ValueError:
             raise unfit from None
         if array.ndim == 0:
-            raise refusal(
-                f"Column {name!r} is a single value. Give one entry for each of the {count:,} rows."
-            )
+            raise refusal(f"Column {name!r} is a single value. Give one entry for each of the {count:,} rows.")
         if array.dtype.kind in "biuf":
             column = array
         else:
             column = _text(values if isinstance(values, list | tuple) else array.tolist(), unfit)
     if len(column) != count:
-        raise refusal(
-            f"Column {name!r} has {len(column):,} entries for {count:,} rows. Give one for each row."
-        )
+        raise refusal(f"Column {name!r} has {len(column):,} entries for {count:,} rows. Give one for each row.")
     return column
 
 

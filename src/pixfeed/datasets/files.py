@@ -86,6 +86,4 @@ def _fits(parts: Sequence[str], pattern: Sequence[str], partly: bool = False) ->
         if partly or len(pattern) == 1:
             return True
         return any(_fits(parts[skip:], pattern[1:]) for skip in range(len(parts)))
-    return (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0])) and _fits(
-        parts[1:], pattern[1:], partly
-    )
+    return (parts[0] == pattern[0] or fnmatchcase(parts[0], pattern[0])) and _fits(parts[1:], pattern[1:], partly)

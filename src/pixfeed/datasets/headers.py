@@ -57,9 +57,7 @@ class _Row:
 
 def is_header(words: Sequence[str]) -> bool:
     keys = list(map(_key, words))
-    return (
-        keys[0] in _IMAGE and all(key in _MASK + _LABEL for key in keys[1:]) and not words[0].startswith("#")
-    )
+    return keys[0] in _IMAGE and all(key in _MASK + _LABEL for key in keys[1:]) and not words[0].startswith("#")
 
 
 def extra_heading(name: str, has_masks: bool, has_labels: bool) -> str:
@@ -68,9 +66,7 @@ def extra_heading(name: str, has_masks: bool, has_labels: bool) -> str:
     return f"'{name}" if _key(name) in open_roles else name
 
 
-def find_shape(
-    lines: list[str], file: str, finder: Finder, image: Choice, mask: Choice, label: Choice
-) -> Shape | None:
+def find_shape(lines: list[str], file: str, finder: Finder, image: Choice, mask: Choice, label: Choice) -> Shape | None:
     """None where the lines hold no rows."""
     image_keys = (_key(image),) if isinstance(image, str) else _IMAGE
     tables = {delimiter: _rows(lines[:200], delimiter) for delimiter in ",;\t|"}
@@ -80,13 +76,9 @@ def find_shape(
         return None
     width = len(header.cells) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
     names = [plain(cell) for cell in header.cells] if header else [""] * width
-    samples = [
-        [row.cells[place] for row in body if row.cells[place : place + 1] > [""]] for place in range(width)
-    ]
+    samples = [[row.cells[place] for row in body if row.cells[place : place + 1] > [""]] for place in range(width)]
     roles = _Roles(file, names, samples, finder)
-    chosen = [
-        roles.chosen(role, choice) for role, choice in (("image", image), ("mask", mask), ("label", label))
-    ]
+    chosen = [roles.chosen(role, choice) for role, choice in (("image", image), ("mask", mask), ("label", label))]
     image_at = roles.image() if chosen[0] is None else chosen[0]
     mask_at = roles.mask() if chosen[1] is None else chosen[1]
     label_at = roles.label(image_at) if chosen[2] is None else chosen[2]
@@ -125,9 +117,7 @@ def _plausibility(rows: list[_Row], image_keys: Sequence[str]) -> tuple[int, boo
     return sum(row.has_image for row in rows), named, width > 1, count
 
 
-def _header_and_body(
-    rows: list[_Row], image_keys: Sequence[str], finder: Finder
-) -> tuple[_Row | None, list[_Row]]:
+def _header_and_body(rows: list[_Row], image_keys: Sequence[str], finder: Finder) -> tuple[_Row | None, list[_Row]]:
     """Whatever stands above the header is a title."""
 
     def is_comment(row: _Row) -> bool:
@@ -167,11 +157,7 @@ class _Roles:
         else:
             places = [at for at in self._free if at == choice and not isinstance(choice, bool)]
         if not places:
-            has = (
-                f"no header and {len(self._names)} column(s)"
-                if self._headless
-                else f"the columns {self._names}"
-            )
+            has = f"no header and {len(self._names)} column(s)" if self._headless else f"the columns {self._names}"
             raise refusal(
                 f"{role}={choice!r} fits no free column: {self._file} has {has}. "
                 "Give each role its own column, by name or by position from 0."
@@ -186,9 +172,7 @@ class _Roles:
         places = places or [at for at in named if any(map(self._finder.find, self._samples[at][:8]))]
         place = self._take(places or named or (self._free if self._headless else []))
         if place is None:
-            raise refusal(
-                f"Cannot tell which of the columns {self._names} of {self._file} holds images. Pass image=."
-            )
+            raise refusal(f"Cannot tell which of the columns {self._names} of {self._file} holds images. Pass image=.")
         return place
 
     def mask(self) -> int | None:
@@ -206,9 +190,7 @@ class _Roles:
         unnamed = set()
         for at in self._free:
             name = self._names[at]
-            if re.fullmatch(r"Unnamed: \d+", name, re.IGNORECASE) or (
-                not name and at == 0 and not self._headless
-            ):
+            if re.fullmatch(r"Unnamed: \d+", name, re.IGNORECASE) or (not name and at == 0 and not self._headless):
                 continue  # the index that pandas writes
             if not name:
                 unnamed.add(name := f"column_{at}")

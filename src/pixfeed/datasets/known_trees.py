@@ -78,19 +78,14 @@ def paired_subfolder(folder: str) -> str | None:
 def scan_guessing_suffixes(images: str, masks: str) -> Dataset:
     image_stems, mask_stems = _stems(images), _stems(masks)
     if any(name.endswith("_leftImg8bit") for name in image_stems):
-        endings = [
-            f"_{kind}_{ids}" for kind in ("gtFine", "gtCoarse") for ids in ("labelTrainIds", "labelIds")
-        ]
-        ending = next(
-            (ending for ending in endings if any(name.endswith(ending) for name in mask_stems)), endings[1]
-        )
+        endings = [f"_{kind}_{ids}" for kind in ("gtFine", "gtCoarse") for ids in ("labelTrainIds", "labelIds")]
+        ending = next((ending for ending in endings if any(name.endswith(ending) for name in mask_stems)), endings[1])
         return scan_pairs(images, masks, image_suffix="_leftImg8bit", mask_suffix=ending)
     for image_suffix in dict.fromkeys(["", _shared_ending(image_stems)]):
         keys = {name.removesuffix(image_suffix) for name in image_stems}
         # What each mask's name adds to the longest image name that starts it.
         added = Counter(
-            next((name[cut:] for cut in range(len(name), 0, -1) if name[:cut] in keys), None)
-            for name in mask_stems
+            next((name[cut:] for cut in range(len(name), 0, -1) if name[:cut] in keys), None) for name in mask_stems
         )
         ranked = [(ending, count) for ending, count in added.most_common() if ending is not None]
         if not ranked:
@@ -133,17 +128,13 @@ def _masks_for(parent: str, name: str) -> str | None:
     present = {sibling.lower(): tree.join(parent, sibling) for sibling in subfolders(parent)}
     found = [(mask, present[mask]) for mask in wanted if mask in present]
     # Folders of labels and annotations often hold only text; one of masks is meant, even when it is empty.
-    return next(
-        (path for mask, path in found if has_images(path) or re.search("mask|seg|annot$", mask)), None
-    )
+    return next((path for mask, path in found if has_images(path) or re.search("mask|seg|annot$", mask)), None)
 
 
 def _training_one(folder: str, names: list[str]) -> str:
     training = [name for name in names if _TRAINING.search(name.lower())] or names
     if len(training) > 1:
-        raise refusal(
-            f"{folder} holds {training}, with no single training split. Pass the path of the one you want."
-        )
+        raise refusal(f"{folder} holds {training}, with no single training split. Pass the path of the one you want.")
     return training[0]
 
 
@@ -165,9 +156,7 @@ def _scan_voc(images: str, masks: str) -> Dataset:
                 path = tree.join(images, f"{name}.jpg")
                 cause = f"{path} does not exist (train.txt, line {line})."
                 report.add("missing", path, cause, "Restore the file or remove its line.")
-    image_keys, mask_keys = (
-        {key: keys[key] for key in keys if key in wanted} for keys in (image_keys, mask_keys)
-    )
+    image_keys, mask_keys = ({key: keys[key] for key in keys if key in wanted} for keys in (image_keys, mask_keys))
     pairs = match(images, image_keys, masks, mask_keys, ".png", report)
     report.close(len(pairs), f"Only those with a PNG mask in {masks} count. {WHAT_IMAGES_ARE}")
     return Dataset(paired_table(images, masks, pairs))

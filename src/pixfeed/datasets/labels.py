@@ -55,9 +55,7 @@ def read_labels(spellings: Sequence[str], classes: Sequence[str] | None) -> Read
     if numeric and (classes is None or not by_name.keys() >= set(names)):
         return _read_numbers(spellings, None if classes is None else known)
     faults = {
-        place: (f"has the class {name!r}, which is not among those given", "Add it to classes=.")
-        if name
-        else _NO_LABEL
+        place: (f"has the class {name!r}, which is not among those given", "Add it to classes=.") if name else _NO_LABEL
         for place, name in enumerate(names)
         if name not in by_name
     }

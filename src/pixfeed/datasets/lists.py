@@ -54,15 +54,10 @@ class _Parser:
         width = 1 if self._form == "an image alone" else 2
         # A NUL at each line's end shows, after one split, whether every line has `width` words.
         words = " \0 ".join(lines).split()
-        if (
-            len(words) != len(lines) * (width + 1) - 1
-            or words[width :: width + 1].count("\0") < len(lines) - 1
-        ):
+        if len(words) != len(lines) * (width + 1) - 1 or words[width :: width + 1].count("\0") < len(lines) - 1:
             return False
         seconds = words[1::3] if width == 2 else []
-        if self._form != "an image and a mask" and any(
-            self._form_of(word) != self._form for word in set(seconds)
-        ):
+        if self._form != "an image and a mask" and any(self._form_of(word) != self._form for word in set(seconds)):
             return False
         self._add(np.arange(number, number + len(lines)), words[:: width + 1], seconds)
         return True
@@ -70,21 +65,15 @@ class _Parser:
     def take_each(self, lines: list[str], start: int) -> None:
         numbers, images, seconds = [], [], []
         for number, line in enumerate(map(str.strip, lines), start):
-            if not line or (
-                self._form is None and is_header(line.split()) and not self._find(line.split()[0])
-            ):
+            if not line or (self._form is None and is_header(line.split()) and not self._find(line.split()[0])):
                 continue
             readings = self._readings(line)
             if line.startswith("#") and not any(self._listed.finder.is_file(image) for image, _ in readings):
                 continue
             if len(readings) != 1:
-                fix = (
-                    "Write `image`, `image mask` or `image label`, with a tab between paths that hold spaces."
-                )
+                fix = "Write `image`, `image mask` or `image label`, with a tab between paths that hold spaces."
                 cause = "is ambiguous" if readings else "is not one image with at most one mask or label"
-                self._listed.bad_line(
-                    number, f"{cause}: {line[:200]!r}", f"{fix} scan_csv reads more columns."
-                )
+                self._listed.bad_line(number, f"{cause}: {line[:200]!r}", f"{fix} scan_csv reads more columns.")
             elif self._accepts(number, *readings[0]):
                 numbers.append(number)
                 images.append(readings[0][0])

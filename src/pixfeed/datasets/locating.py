@@ -82,9 +82,7 @@ class Finder:
             files = [file for file in files if composed(start + file) == composed(name)]
         if files:
             return [start + file for file in sorted(files)]
-        return [spelling for spelling in {name, composed(name), decomposed(name)} if self.is_file(spelling)][
-            :1
-        ]
+        return [spelling for spelling in {name, composed(name), decomposed(name)} if self.is_file(spelling)][:1]
 
     def _index(self, folder: str) -> dict[str, str]:
         """A folder's images by stem, each after a slash: a list for each would triple the memory."""
@@ -129,13 +127,9 @@ class PathColumn:
         """Calls `lost(row, name, files)` for each row that fits no file, or several."""
         text = self._text.finish()
         absent = self._presence.absent()
-        return Paths(
-            self._finder.root, Text.joined(self._mended(text, absent, lost)) if len(absent) else text
-        )
+        return Paths(self._finder.root, Text.joined(self._mended(text, absent, lost)) if len(absent) else text)
 
-    def _mended(
-        self, text: Text, absent: Rows, lost: Callable[[int, str, list[str]], None]
-    ) -> Iterator[bytes]:
+    def _mended(self, text: Text, absent: Rows, lost: Callable[[int, str, list[str]], None]) -> Iterator[bytes]:
         for start, piece in zip(range(0, len(text), CHUNK), text.pieces(), strict=True):
             names = unpack(piece)
             first, last = np.searchsorted(absent, [start, start + CHUNK])

@@ -104,9 +104,7 @@ def _regular_columns(rows: list[list[str]], shape: Shape) -> list[list[str]] | N
     return columns
 
 
-def _sifted_columns(
-    numbers: Rows, rows: list[list[str]], shape: Shape, listed: Listed
-) -> tuple[Rows, list[list[str]]]:
+def _sifted_columns(numbers: Rows, rows: list[list[str]], shape: Shape, listed: Listed) -> tuple[Rows, list[list[str]]]:
     """Drops blank rows and comments, pads short rows, and reports what is wrong with the rest."""
     kept, lines = [], []
     for number, row in zip(numbers.tolist(), rows, strict=True):

@@ -46,9 +46,7 @@ def _sizes(shares: Shares, count: int) -> Rows:
     ends[-1] = count
     sizes = np.diff(ends, prepend=0)
     if (sizes < 1).any():
-        raise refusal(
-            f"Splitting {count:,} rows by {shares.tolist()} leaves a part empty. Raise its fraction."
-        )
+        raise refusal(f"Splitting {count:,} rows by {shares.tolist()} leaves a part empty. Raise its fraction.")
     return sizes
 
 
@@ -61,9 +59,7 @@ def _ranks(name: str, column: Column) -> Rows:
         ranks: Rows = np.argsort(order)[codes]
         return ranks
     if column.ndim != 1:
-        raise refusal(
-            f"Cannot split by {name!r}: it has shape {column.shape[1:]} in each row, not one value."
-        )
+        raise refusal(f"Cannot split by {name!r}: it has shape {column.shape[1:]} in each row, not one value.")
     return np.unique(column, return_inverse=True)[1]
 
 

@@ -1,0 +1,1 @@
+"""From a dataset and its steps to batches."""

@@ -1,0 +1,47 @@
+"""A whole epoch in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from pixfeed.errors import PixfeedError
+from pixfeed.progress import progress_bar
+
+
+class Batches(Protocol):
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[dict[str, Any]]: ...
+
+
+def collect(batches: Batches, batch_size: int, progress: bool) -> dict[str, Any]:
+    try:
+        room = len(batches) * batch_size
+    except TypeError:
+        raise PixfeedError("to_arrays needs an epoch that ends. Leave out repeat=True.") from None
+    columns: dict[str, Any] = {}
+    filled = 0
+    with progress_bar("Loading", len(batches), shown=progress) as advance:
+        for batch in batches:
+            if isinstance(batch["image"], list):
+                raise PixfeedError("to_arrays takes one view of each sample. Leave out Views.")
+            valid = np.asarray(batch["valid"])
+            for key, value in batch.items():
+                if isinstance(value, list):
+                    columns.setdefault(key, []).extend(item for item, kept in zip(value, valid, strict=True) if kept)
+                    continue
+                array = np.asarray(value) if valid.all() else np.asarray(value)[valid]
+                # Pages that are never written cost nothing, so rows to spare are free.
+                column = columns[key] if key in columns else np.empty((room, *array.shape[1:]), array.dtype)
+                if column.shape[1:] != array.shape[1:]:
+                    raise PixfeedError(
+                        f"{batch['path'][0]} gives a {key} of shape {array.shape[1:]}, but earlier files gave "
+                        f"{column.shape[1:]}. Add a sizing step, such as Resize((h, w))."
+                    )
+                columns[key] = column = column.astype(np.result_type(column, array), copy=False)
+                column[filled : filled + len(array)] = array
+            filled += int(valid.sum())
+            advance(1)
+    return {key: column[:filled] for key, column in columns.items() if key != "valid"}

@@ -1,0 +1,36 @@
+"""Samples that are runs of consecutive frames of one episode."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pixfeed.datasets.table import Table
+from pixfeed.errors import PixfeedError
+from pixfeed.loading.sampler import Rows
+
+
+def clip_rows(table: Table, frames: int) -> Rows:
+    """Every run of `frames` rows that stays within one episode, as an array of (clips, frames)."""
+    if "episode" not in table.field_names:
+        raise PixfeedError("frames needs a dataset with an `episode` column, such as scan_episodes gives.")
+    episodes = np.asarray(table.fields(np.arange(len(table)))["episode"])
+    runs = np.cumsum(np.concatenate([[0], episodes[1:] != episodes[:-1]]))
+    starts = np.flatnonzero(runs[frames - 1 :] == runs[: max(len(runs) - frames + 1, 0)])
+    if not len(starts):
+        raise PixfeedError(f"frames is {frames}, but the longest episode has {np.bincount(runs).max()}.")
+    return starts[:, None] + np.arange(frames)
+
+
+def in_clips(batch: dict[str, Any], frames: int) -> dict[str, Any]:
+    """Gives everything but `valid` a second axis, of frames."""
+
+    def folded(key: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value.reshape(-1, frames, *value.shape[1:])
+        if key in ("image", "mask"):
+            return [folded(key, view) for view in value]
+        return [value[start : start + frames] for start in range(0, len(value), frames)]
+
+    return {key: value if key == "valid" else folded(key, value) for key, value in batch.items()}

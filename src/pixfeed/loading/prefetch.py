@@ -1,0 +1,118 @@
+"""Keeps batches in the making ahead of the one that is asked for, within a count and a number of bytes."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from pixfeed.loading.engine import Claim, Engine, Waitable
+from pixfeed.loading.producer import Made, Producer
+from pixfeed.loading.reading import Tally
+from pixfeed.loading.sampler import Cursor, Ticket
+
+# Files are read this many batches ahead of rendering, so their headers are there when a batch is planned.
+_READ_AHEAD = 2
+_SPARE_BYTES = 16 << 20
+
+
+class Flight:
+    """One batch in the making. An error waits here until that batch is asked for."""
+
+    def __init__(self, producer: Producer, engine: Engine, ticket: Ticket) -> None:
+        self.ticket = ticket
+        self.tally = Tally()
+        self.outcome: Made | Exception | None = None
+        self.read_bytes: int | None = None
+        self.rendered_bytes = 0
+        self.stale = False  # begun before the current loop, so its files may have changed since
+        self._work = producer.make(engine, ticket, self.tally)
+        self._waiting: Sequence[Waitable] | Claim = ()
+
+    @property
+    def size(self) -> int:
+        return (self.read_bytes or 0) + self.rendered_bytes
+
+    def advance(self, room: float) -> None:
+        """Goes as far as it can without waiting, and without rendering into more than `room` further bytes."""
+        while self.outcome is None:
+            waiting = self._waiting
+            if not isinstance(waiting, Claim):
+                if not all(item.done() for item in waiting):
+                    return
+            elif not waiting.asks:
+                self.read_bytes = waiting.size
+            elif waiting.size <= room:
+                self.rendered_bytes += waiting.size
+                room -= waiting.size
+            else:
+                return
+            try:
+                self._waiting = next(self._work)
+            except StopIteration as end:
+                self.outcome = end.value
+            except Exception as error:
+                self.outcome = error
+
+
+class Prefetcher:
+    def __init__(self, producer: Producer, engine: Engine, cursor: Cursor, depth: int, budget: int) -> None:
+        self.engine = engine
+        self.waited = 0.0
+        self._producer, self._depth, self._budget = producer, depth, budget
+        self._tickets = producer.sampler.tickets(cursor)
+        self._flights: deque[Flight] = deque()
+        self._usual_read: int | None = None
+
+    def continues_at(self, cursor: Cursor) -> bool:
+        """Whether a new loop can take over what is in the making."""
+        for flight in self._flights:
+            flight.stale = True
+        return not self.engine.inherited and bool(self._flights) and self._flights[0].ticket.start == cursor
+
+    def take(self) -> Flight:
+        """The next flight, once it has an outcome."""
+        flight = self._finish_first()
+        if flight.stale and any(not sources.done() or sources.changed() for sources in flight.tally.sources):
+            self._flights[0] = Flight(self._producer, self.engine, flight.ticket)
+            flight = self._finish_first()
+        self._flights.popleft()
+        self.engine.batch_memory.keep(3 * flight.rendered_bytes + _SPARE_BYTES)
+        self.engine.file_memory.keep(3 * (flight.read_bytes or 0) + _SPARE_BYTES)
+        if self._depth:
+            self._advance()
+        return flight
+
+    def _finish_first(self) -> Flight:
+        while not self._flights or self._flights[0].outcome is None:
+            self._advance()
+            if self._flights[0].outcome is None:
+                start = time.perf_counter()
+                self.engine.sleep()
+                self.waited += time.perf_counter() - start
+        return self._flights[0]
+
+    def _advance(self) -> None:
+        held = sum(flight.size for flight in self._flights)
+        place = 0
+        while place < len(self._flights) or self._launch(held):
+            flight = self._flights[place]
+            held -= flight.size
+            # The first is always made, however large it is.
+            flight.advance(
+                float("inf") if not place else self._budget - held - flight.size if place < self._depth else 0
+            )
+            held += flight.size
+            if flight.read_bytes is not None:
+                self._usual_read = flight.read_bytes
+            place += 1
+
+    def _launch(self, held: int) -> bool:
+        if self._flights:
+            if not self._depth or len(self._flights) >= self._depth + _READ_AHEAD or self._usual_read is None:
+                return False
+            unread = sum(flight.read_bytes is None for flight in self._flights)
+            if held + (unread + 1) * self._usual_read > self._budget:
+                return False
+        self._flights.append(Flight(self._producer, self.engine, next(self._tickets)))
+        return True

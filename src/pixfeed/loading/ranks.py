@@ -1,0 +1,56 @@
+"""Which part of each global batch this process takes."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from typing import Any
+
+from pixfeed.errors import PixfeedError
+from pixfeed.loading.arguments import whole
+
+_LAUNCHERS = (
+    ("RANK", "WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    # Not SLURM_NTASKS: a batch script has that too, though it is a single process.
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+)
+
+
+def _from_torch() -> tuple[int, int] | None:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return None
+
+
+def _from_jax() -> tuple[int, int] | None:
+    jax = sys.modules.get("jax")
+    return (jax.process_index(), jax.process_count()) if jax and jax.distributed.is_initialized() else None
+
+
+def _from_launcher() -> tuple[int, int] | None:
+    for rank, size in _LAUNCHERS:
+        if os.environ.get(rank, "").isdecimal() and os.environ.get(size, "").isdecimal():
+            return int(os.environ[rank]), int(os.environ[size])
+    return None
+
+
+def resolve_shard(shard: Any) -> tuple[int, int]:
+    """The rank and the world size."""
+    if shard is None:
+        if (found := _from_torch()) and found[1] > 1:
+            warnings.warn(
+                f"torch.distributed has {found[1]} ranks but the Loader has no shard, so each loads the same "
+                'batches. Pass shard="auto", or shard=(0, 1) if that is what you want.',
+                stacklevel=3,
+            )
+        return 0, 1
+    if isinstance(shard, str) and shard == "auto":
+        shard = _from_torch() or _from_jax() or _from_launcher() or (0, 1)
+    if not isinstance(shard, tuple | list) or len(shard) != 2:
+        raise PixfeedError(f'shard is {shard!r}, but must be (rank, world_size) or "auto".')
+    world_size = whole("shard's world size", shard[1], 1)
+    return whole("shard's rank", shard[0], 0, world_size - 1), world_size

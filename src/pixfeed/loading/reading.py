@@ -1,0 +1,123 @@
+"""Reads a batch's files, and settles from their headers which way up and how large each sample is."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed import _native
+from pixfeed.errors import PixfeedError, SampleFaults
+from pixfeed.loading.decode import Reading
+from pixfeed.loading.engine import Engine, Work
+from pixfeed.loading.foreign import decode_foreign
+from pixfeed.pixel_types import TYPES
+from pixfeed.transforms.stage import Pairs
+from pixfeed.transforms.track import Track
+
+
+class Images:
+    """Sources whose headers are known: a batch's images, or its masks. Arrays have one entry for each."""
+
+    def __init__(self, sources: _native.Sources) -> None:
+        self.sources = sources
+        headers = sources.headers().T.astype(np.int64, order="C")
+        self.stored_size: Pairs = headers[1:3]
+        self.ready, _, _, self.channels, self.types, self.tags, self.lossy = headers
+        self.orientation: NDArray[np.int64] = np.ones_like(self.tags)
+        self.size = self.stored_size
+
+    def turn(self, chosen: NDArray[np.bool_] | bool) -> None:
+        """Obeys the EXIF orientation of the chosen ones."""
+        self.orientation = np.where(chosen, self.tags, 1)
+        self.size = np.where(self.orientation >= 5, self.stored_size[::-1], self.stored_size)
+
+    def track(self, slots: NDArray[np.int64], *, masks: bool) -> Track:
+        """For samples that agree in channels and type."""
+        dtype = TYPES[self.types[slots[0]]]
+        return Track(self.size[:, slots], int(self.channels[slots[0]]), dtype, labels=masks and dtype != "float32")
+
+
+@dataclass
+class Tally:
+    """What making one batch took, beyond the native threads' own clocks."""
+
+    sources: list[_native.Sources] = field(default_factory=list)
+    held_bytes: int = 0
+    pillow_files: int = 0
+    pillow_seconds: float = 0
+    function_seconds: float = 0
+
+
+def start_reading(engine: Engine, paths: list[str], reading: Reading, cache: _native.Cache | None) -> _native.Sources:
+    sources = _native.read(paths, reading.native(), engine.file_memory, cache)
+    engine.submit(sources)
+    return sources
+
+
+def finish_reading(
+    engine: Engine, sources: _native.Sources, reading: Reading, tally: Tally
+) -> Work[tuple[Images, dict[int, str]]]:
+    """Also gives, for each file that failed, the rest of a sentence that starts with its path."""
+    tally.sources.append(sources)
+    yield [sources]
+    images, faults = Images(sources), sources.errors()
+    foreign = [] if images.ready.all() else [i for i in np.flatnonzero(images.ready == 0).tolist() if i not in faults]
+    if foreign:
+        futures = [engine.call(_supply, sources, index, reading) for index in foreign]
+        yield futures
+        for index, future in zip(foreign, futures, strict=True):
+            try:
+                tally.pillow_seconds += future.result()
+            except PixfeedError as error:
+                faults[index] = str(error)
+        tally.pillow_files += len(foreign)
+        images = Images(sources)
+    tally.held_bytes += sources.file_bytes()
+    if foreign or reading.whole:
+        tally.held_bytes += int(images.size.prod(axis=0) @ images.channels)
+    return images, faults
+
+
+def _supply(sources: _native.Sources, index: int, reading: Reading) -> float:
+    start = time.perf_counter()
+    sources.supply(index, *decode_foreign(sources.encoded(index), reading))
+    return time.perf_counter() - start
+
+
+def pair_faults(images: Images, masks: Images, paths: list[str], exif: Any, mask_reading: str) -> dict[int, str]:
+    """Turns both the right way up, and gives what is wrong with each mask that does not go with its image."""
+    faults = {}
+    if mask_reading in ("labels", "colors") and masks.lossy.any():
+        cause = (
+            "is compressed with loss, which makes up ids along edges. Save masks as PNG or, "
+            "for black and white ones, put MaskBinary(127) first among the steps"
+        )
+        faults = dict.fromkeys(np.flatnonzero(masks.lossy).tolist(), cause)
+    if exif is not False and max(images.tags.max(), masks.tags.max()) > 1:
+        images.turn(True)
+        masks.turn(True)
+        if exif == "auto":
+            # A mask with no tag of its own was drawn on the image as stored, or on the image as shown.
+            as_stored = (masks.tags == 1) & (images.stored_size == masks.size).all(axis=0)
+            undecided = as_stored & (images.tags > 1) & (images.size == masks.size).all(axis=0)
+            for slot in np.flatnonzero(undecided).tolist():
+                faults[slot] = (
+                    f"fits {paths[slot]} both as stored and as its EXIF orientation ({images.tags[slot]}) shows "
+                    "it. Pass Decode(exif=True) if masks were drawn on images as a viewer shows them, "
+                    "else Decode(exif=False)"
+                )
+            images.turn(~as_stored)
+    for slot in np.flatnonzero((images.size != masks.size).any(axis=0)).tolist():
+        (height, width), (mask_height, mask_width) = images.size[:, slot], masks.size[:, slot]
+        turned = f" with EXIF orientation {images.tags[slot]}" if images.tags[slot] > 1 else ""
+        faults[slot] = f"is {mask_width}x{mask_height}, but {paths[slot]} is {width}x{height}{turned}"
+    return faults
+
+
+def raise_faults(faults: dict[int, str], *, of_masks: bool) -> None:
+    if faults:
+        raise SampleFaults(faults, of_masks=of_masks)

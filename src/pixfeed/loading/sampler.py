@@ -1,0 +1,133 @@
+"""Which rows make each batch, and the keys of their draws. All of it is a pure function of a cursor."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed import draws
+from pixfeed.draws import Keys
+
+Rows = NDArray[np.int64]
+
+
+class Cursor(NamedTuple):
+    epoch: int
+    position: int  # how many samples of the epoch all ranks together have had
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """One rank's batch."""
+
+    rows: Rows
+    keys: Keys
+    valid: NDArray[np.bool_]
+    tries: Rows  # how many files have been skipped in each slot
+    start: Cursor
+    end: Cursor
+
+    def without(self, slots: list[int]) -> Ticket:
+        kept = np.delete(np.arange(len(self.rows)), slots)
+        return Ticket(self.rows[kept], self.keys[kept], self.valid[kept], self.tries[kept], self.start, self.end)
+
+
+@dataclass
+class Sampler:
+    count: int
+    batch_size: int
+    seed: int
+    shuffle: bool
+    weights: NDArray[np.float64] | None
+    repeat: bool
+    drop_last: bool
+    pad_last: bool
+    rank: int
+    world_size: int
+
+    def __post_init__(self) -> None:
+        self._orders: dict[int, Rows] = {}
+        self._thresholds = None if self.weights is None else np.cumsum(self.weights / self.weights.max())
+        self._sample_key, self._order_key = (
+            draws.root_key("sample", self.seed),
+            draws.root_key("order", self.seed),
+        )
+
+    @property
+    def trains(self) -> bool:
+        """Whether ranks must stay in step, at the price of seeing a sample twice."""
+        return self.shuffle or self.weights is not None
+
+    @property
+    def keeps_shape(self) -> bool:
+        return self.repeat or self.drop_last or self.pad_last
+
+    @property
+    def order_name(self) -> str:
+        if self.weights is not None:
+            return f"weights {hashlib.sha256(self.weights.astype('<f8').tobytes()).hexdigest()[:16]}"
+        return "shuffled" if self.shuffle else "in order"
+
+    def steps_left(self, position: int) -> int:
+        """This rank's batches in the rest of an epoch."""
+        full, rest = divmod(max(self.count - position, 0), self.batch_size * self.world_size)
+        in_step = self.trains or self.pad_last
+        return full + (not self.drop_last and rest > (0 if in_step else self.rank * self.batch_size))
+
+    def cursor_at(self, epoch: int, step: int) -> Cursor:
+        position = step * self.batch_size * self.world_size
+        return Cursor(epoch + position // self.count, position % self.count) if self.repeat else Cursor(epoch, position)
+
+    def tickets(self, cursor: Cursor) -> Iterator[Ticket]:
+        """From `cursor` on, through every later epoch."""
+        while self.repeat or self.steps_left(0):
+            if not self.repeat and not self.steps_left(cursor.position):
+                cursor = Cursor(cursor.epoch + 1, 0)
+            yield (ticket := self.ticket(cursor))
+            cursor = ticket.end
+
+    def ticket(self, cursor: Cursor) -> Ticket:
+        epoch, position = cursor
+        first, end = position + self.rank * self.batch_size, position + self.batch_size * self.world_size
+        places = np.arange(first, first + self.batch_size)
+        if self.repeat:
+            laps, places = np.divmod(places, self.count)
+            rows = np.concatenate(
+                [self._rows(epoch + lap, places[laps == lap]) for lap in range(laps[0], laps[-1] + 1)]
+            )
+            keys = draws.extend(draws.extend(self._sample_key, epoch + laps), places)
+            return Ticket(
+                rows,
+                keys,
+                np.ones(len(rows), bool),
+                0 * rows,
+                cursor,
+                Cursor(epoch + end // self.count, end % self.count),
+            )
+        if not self.pad_last:
+            # A rank with no sample left in training still takes its step, on one row of padding.
+            places = places[: max(self.count - first, 1)]
+        rows = self._rows(epoch, np.minimum(places, self.count - 1))
+        keys = draws.extend(draws.extend(self._sample_key, epoch), places)
+        return Ticket(rows, keys, places < self.count, 0 * rows, cursor, Cursor(epoch, min(end, self.count)))
+
+    def drawn_rows(self, keys: Keys) -> Rows:
+        """One row for each key, with replacement."""
+        if self._thresholds is None:
+            return draws.below(keys, self.count)
+        return self._thresholds.searchsorted(draws.unit(keys) * float(self._thresholds[-1]), side="right")
+
+    def _rows(self, epoch: int, places: Rows) -> Rows:
+        if self.weights is not None:
+            return self.drawn_rows(draws.extend(draws.extend(self._order_key, int(epoch)), places))
+        if not self.shuffle:
+            return places
+        if (order := self._orders.get(epoch)) is None:
+            order = draws.permutation(draws.extend(self._order_key, int(epoch)), self.count)
+            self._orders = {epoch: order}
+        return order[places]

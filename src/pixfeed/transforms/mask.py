@@ -1,0 +1,132 @@
+"""Steps that change the masks' values. They do nothing where a dataset has no masks."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pixfeed import _native
+from pixfeed.draws import Draws
+from pixfeed.errors import PixfeedError
+from pixfeed.pixel_types import holding
+from pixfeed.transforms.plan import Plan
+from pixfeed.transforms.stage import Affine
+from pixfeed.transforms.step import Step, frozen
+from pixfeed.transforms.track import Track
+
+LOWEST_ID, HIGHEST_ID = -(2**31), 2**31 - 1
+
+
+def ids_of(plan: Plan) -> Track | None:
+    if plan.mask and not plan.mask.labels:
+        raise PixfeedError("the masks are soft here, and this step is for class ids.")
+    return plan.mask
+
+
+def _checked_id(value: Any) -> int:
+    if not LOWEST_ID <= (number := operator.index(value)) <= HIGHEST_ID:
+        raise ValueError(value)
+    return number
+
+
+@frozen
+class Lookup(Step):
+    """Its one parameter is a mapping, which is kept as sorted pairs."""
+
+    def _shown(self, name: str) -> str:
+        return repr(dict(getattr(self, name)))
+
+
+@frozen
+class MaskMap(Lookup):
+    """Replaces ids, all at once: {6: 9, 9: 7} turns [6, 9] into [9, 7]. Other ids stay."""
+
+    mapping: Mapping[int, int] | tuple[tuple[int, int], ...]
+    _mask_reading = "labels"
+
+    def __post_init__(self) -> None:
+        try:
+            pairs = sorted((_checked_id(old), _checked_id(new)) for old, new in dict(self.mapping).items())
+        except (TypeError, ValueError):
+            self._refuse("mapping", "a dict from ids to ids, each a whole number of at most 32 bits")
+        self._set("mapping", tuple(pairs))
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        if (mask := ids_of(plan)) and self.mapping:
+            old, new = np.array(self.mapping, np.int64).T
+            mask.relabel(np.stack([old, old, 0 * old, new], axis=1), holding(mask.dtype, new.min(), new.max()))
+
+
+@frozen
+class MaskColors(Lookup):
+    """Turns colours into ids, from {(r, g, b): id}. A colour that is not listed is an error."""
+
+    colors: Mapping[tuple[int, int, int], int] | tuple[tuple[tuple[int, int, int], int], ...]
+    _mask_reading = "colors"
+
+    def __post_init__(self) -> None:
+        try:
+            pairs = sorted((tuple(bytes([*color])), _checked_id(new)) for color, new in dict(self.colors).items())
+        except (TypeError, ValueError):
+            pairs = []
+        if {len(color) for color, _ in pairs} != {3}:
+            self._refuse("colors", "a dict from (r, g, b), each 0 to 255, to ids")
+        self._set("colors", tuple(pairs))
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        if not (mask := ids_of(plan)):
+            return
+        if (mask.channels, mask.dtype) != (3, "uint8"):
+            raise PixfeedError("the masks are not 8-bit colours here. Put this first among the steps.")
+        colors = dict(self.colors)
+        packed, ids = [int.from_bytes(bytes(color)) for color in colors], list(colors.values())
+        mask.effect("colors_to_ids", (), packed + ids, dtype=holding("uint8", min(ids), max(ids)), channels=1)
+        mask.has_channel_axis = False
+
+
+@frozen
+class MaskBinary(Step):
+    """1 where the mask is above `threshold`, else 0. This is the one way to read ids from a JPEG mask."""
+
+    threshold: float = 0
+    _mask_reading = "binary"
+
+    def __post_init__(self) -> None:
+        self._check_numbers("threshold", LOWEST_ID, HIGHEST_ID)
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        if mask := ids_of(plan):
+            last = int(self.threshold // 1)
+            mask.relabel(np.array([[LOWEST_ID, last, 0, 0], [last + 1, HIGHEST_ID, 0, 1]], np.int64), "uint8")
+
+
+@frozen
+class MaskSoft(Step):
+    """Reads masks as brightness, in float32 from 0 to 1. Later steps interpolate them as they do images."""
+
+    _mask_reading = "soft"
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        if mask := plan.mask:
+            scale = mask.white if mask.labels else 1
+            mask.normalize(Affine(scale, True, (0,) * mask.channels, (1,) * mask.channels))
+
+
+@frozen
+class MaskChannels(Step):
+    """Gives masks a channel axis, placed as the images' is, with `count` copies of the mask along it."""
+
+    count: int = 1
+
+    def __post_init__(self) -> None:
+        self._check_integers("count", high=_native.MAX_CHANNELS)
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        if mask := plan.mask:
+            if mask.channels != 1:
+                raise PixfeedError(f"the masks have {mask.channels} channels already.")
+            mask.reorder((0,) * self.count)
+            mask.has_channel_axis = True

@@ -1,0 +1,130 @@
+"""Steps that change the images' values and leave the masks alone."""
+
+from __future__ import annotations
+
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed.draws import Draws
+from pixfeed.errors import PixfeedError
+from pixfeed.transforms.plan import Plan
+from pixfeed.transforms.stage import Affine
+from pixfeed.transforms.step import Step, frozen
+from pixfeed.transforms.track import Track
+
+PerChannel = float | tuple[float, ...]
+
+
+def _for_each_channel(name: str, values: PerChannel, channels: int) -> tuple[float, ...]:
+    values = values if isinstance(values, tuple) else (values,)
+    if len(values) not in (1, channels):
+        raise PixfeedError(
+            f"{name} has {len(values)} values, but the images have {channels} channels. "
+            "Give one for each, or change Decode(color=...)."
+        )
+    return values * (channels // len(values))
+
+
+def _swap_red_and_blue(image: Track) -> None:
+    if image.channels not in (3, 4):
+        raise PixfeedError(f'the images have {image.channels} channels, not RGB. Use Decode(color="rgb").')
+    image.reorder((2, 1, 0, 3)[: image.channels])
+
+
+@frozen
+class Normalize(Step):
+    """(x * scale - mean) / std, as float32. With no `scale`, x is divided by 255, or by 65535 at 16 bits.
+
+    `bgr=True` swaps red and blue first, so `mean` and `std` are in BGR order.
+    """
+
+    mean: PerChannel
+    std: PerChannel = 1
+    scale: float | None = field(default=None, kw_only=True)
+    bgr: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        self._check_numbers("mean", many=True)
+        self._check_numbers("std", many=True)
+        if not np.all(np.asarray(self.std, np.float32)):
+            self._refuse("std", "other than zero")
+        if self.scale is not None:
+            self._check_numbers("scale")
+        self._check_choice("bgr", (False, True))
+
+    @classmethod
+    def preset(cls, name: str) -> Normalize:
+        """What Keras calls torch mode ("imagenet"), caffe mode (BGR, less the mean) or tf mode (-1 to 1)."""
+        presets = {
+            "imagenet": cls((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+            "caffe": cls((103.939, 116.779, 123.68), scale=1, bgr=True),
+            "tf": cls(0.5, 0.5),
+        }
+        if name not in presets:
+            raise PixfeedError(f"Normalize.preset: there is no {name!r}; choose from {', '.join(presets)}.")
+        return presets[name]
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        image = plan.image
+        if self.bgr:
+            _swap_red_and_blue(image)
+        mean = _for_each_channel("mean", self.mean, image.channels)
+        std = _for_each_channel("std", self.std, image.channels)
+        image.normalize(Affine(image.white if self.scale is None else self.scale, self.scale is None, mean, std))
+
+
+@frozen
+class Standardize(Step):
+    """(x - mean) / max(std, 1 / sqrt(count)), with the statistics of each image over all its channels."""
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        plan.image.effect("standardize", dtype="float32")
+        plan.image.normalized = True
+
+
+@frozen
+class BGR(Step):
+    """Swaps red and blue."""
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        _swap_red_and_blue(plan.image)
+
+
+@frozen
+class SubtractImage(Step):
+    """x - image, as float32, for a mean image of the samples' own (height, width, channels)."""
+
+    image: NDArray[Any]
+
+    def __post_init__(self) -> None:
+        image = np.array(self.image)
+        if image.ndim != 3 or image.dtype.kind not in "iuf" or not np.isfinite(image).all():
+            raise PixfeedError(
+                f"SubtractImage: the image must be finite numbers of shape (height, width, channels), "
+                f"not {image.dtype} of shape {image.shape}."
+            )
+        image = image.astype(np.float32)
+        image.flags.writeable = False
+        self._set("image", image)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SubtractImage) and np.array_equal(self.image, other.image)
+
+    def __hash__(self) -> int:
+        return hash(self.image.shape)
+
+    def _shown(self, name: str) -> str:
+        return f"<array of shape {self.image.shape}>"
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        *size, channels = self.image.shape
+        if channels != plan.image.channels:
+            raise PixfeedError(f"the samples have {plan.image.channels} channels, not {channels}.")
+        if (wrong := np.not_equal(size, plan.size.T).any(axis=1)).any():
+            found = tuple(plan.size[:, wrong.argmax()].tolist())
+            raise PixfeedError(f"a sample has the size {found}, not {tuple(size)}. Resize before this step.")
+        plan.image.effect("subtract", constants=self.image, dtype="float32")
+        plan.image.normalized = True
