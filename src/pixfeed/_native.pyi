@@ -101,3 +101,8 @@ def render(
     /,
 ) -> Job:
     """Each row of `tasks` is a source's index, its orientation, and a byte offset into `output`."""
+
+def blend(
+    source: Block, target: Block, type: int, shape: Sequence[int], planar: bool, table: NDArray[np.float64], /
+) -> Job:
+    """Mixes the samples of a finished batch with each other. `table` has a row for each sample."""
