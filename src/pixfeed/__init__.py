@@ -3,6 +3,9 @@
 Public are the names listed here and in `transforms` and `recipes`. All other modules are internal.
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from pixfeed import simd as _simd
 from pixfeed import transforms
 from pixfeed.datasets import (
@@ -19,6 +22,14 @@ from pixfeed.errors import PixfeedError
 from pixfeed.loading.decode import Decode
 from pixfeed.loading.loader import Loader
 
+if _typing.TYPE_CHECKING:
+    from pixfeed import recipes
+
+# Imported on first use, so that a training run's first batch does not wait for them. By name: its module.
+_LAZY = {
+    "recipes": "pixfeed.recipes",
+}
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -26,6 +37,7 @@ __all__ = [
     "Decode",
     "Loader",
     "PixfeedError",
+    "recipes",
     "scan",
     "scan_classes",
     "scan_csv",
@@ -37,3 +49,15 @@ __all__ = [
 ]
 
 _simd.obey_environment()
+
+if not _typing.TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = _importlib.import_module(_LAZY[name])
+        globals()[name] = module if module.__name__ == f"{__name__}.{name}" else getattr(module, name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
