@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from pixfeed.datasets.table import Table
 from pixfeed.errors import PixfeedError
+from pixfeed.loading.decode import Decode
 from pixfeed.loading.route import Groups
 from pixfeed.loading.sampler import Rows
 from pixfeed.transforms.program import Segment
@@ -29,13 +30,26 @@ class Paths(list[str]):
     """A batch's `path`. The provenance rides here, so it survives copying the dict or moving its tensors."""
 
     provenance: Provenance
+    views: list[Provenance]  # one for each of the batch's views; the first is `provenance`
+    decode: Decode
+
+    def to(self, *_: object, **__: object) -> Self:
+        """Lightning and Accelerate rebuild each list of a batch that they move, unless it can move itself."""
+        return self
 
     def __reduce__(self) -> tuple[Callable[..., list[str]], tuple[list[str]]]:
         return list, (list(self),)
 
 
+def paths_of(batch: Mapping[str, Any]) -> Paths:
+    paths = batch.get("path") if isinstance(batch, Mapping) else None
+    if not isinstance(paths, Paths) or not hasattr(paths, "provenance"):
+        raise PixfeedError(
+            'This needs a batch that still has the very "path" list that its Loader gave it. '
+            "Slicing or pickling that list loses the record of what was done, and clips of frames have none."
+        )
+    return paths
+
+
 def provenance_of(batch: Mapping[str, Any]) -> Provenance:
-    provenance = getattr(batch.get("path"), "provenance", None)
-    if not isinstance(provenance, Provenance):
-        raise PixfeedError('This needs a batch that still has the very "path" list that its Loader gave it.')
-    return provenance
+    return paths_of(batch).provenance
