@@ -1,0 +1,28 @@
+"""The `pixfeed` command. Results go to stdout; progress and errors go to stderr."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from pixfeed.cli import bench, demo, export, info
+from pixfeed.cli.common import say
+from pixfeed.errors import PixfeedError
+
+app = typer.Typer(
+    help="Image files and masks in, training-ready batches out.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in demo.demo, bench.bench, export.export, info.info:
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="pixfeed")
+    except (PixfeedError, OSError) as error:
+        say(f"error: {error}", error=True)
+        sys.exit(2)

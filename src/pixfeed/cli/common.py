@@ -1,0 +1,117 @@
+"""What the commands share: printing, and the options that choose a pipeline."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+import pixfeed as pf
+from pixfeed import recipes
+from pixfeed import transforms as T
+from pixfeed.recipes.classic import class_batches
+
+PathArgument = Annotated[str | None, typer.Argument(help="A dataset: a folder, a list or a CSV file.")]
+RecipeOption = Annotated[
+    str | None, typer.Option("--recipe", help="A recipe's name, or your own Loader (or its maker) as module:name.")
+]
+SizeOption = Annotated[str | None, typer.Option("--size", help="The output size, as N or HEIGHTxWIDTH.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+def printable(text: str) -> str:
+    """With control characters and stray bytes spelt out, so that a file's name cannot command a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(text: str = "", *, error: bool = False) -> None:
+    print(printable(text), file=sys.stderr if error else sys.stdout)
+
+
+def say_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def make_loader(path: str | None, recipe: str | None, size: str | None = None, **options: Any) -> pf.Loader:
+    """`options` go to the Loader of a recipe. A user's own Loader is taken as it is."""
+    if recipe and ":" in recipe:
+        return _users_loader(recipe, path)
+    if path is None:
+        raise pf.PixfeedError("Give a dataset's PATH, or your own Loader as --recipe module:name.")
+    sides = _parse_size(size)
+    if recipe is None:
+        return usual_loader(pf.scan(path), sides, **options)
+    options.setdefault("batch_size", 1)
+    makers: dict[str, Callable[[], pf.Loader]] = {
+        "episodes": lambda: recipes.episodes(path, **options),
+        "bootstrap_segmentation": lambda: recipes.bootstrap_segmentation(*_split_folder(path), **options),
+        "keras_inference": lambda: recipes.keras_inference(path, sides or 224, pad_last=True, **options),
+        "class_arrays": lambda: class_batches(path, sides or 224, **options),  # type: ignore[arg-type]
+        "deeplab": lambda: recipes.deeplab(*_list_file(path), sides or 321, **options),
+    }
+    if (name := recipe.replace("-", "_")) in makers:
+        return makers[name]()
+    if name not in recipes.__all__:
+        raise pf.PixfeedError(
+            f"There is no recipe {recipe!r}. Choose from {', '.join(recipes.__all__)}, or module:name."
+        )
+    if sides:
+        raise pf.PixfeedError(f"The recipe {name} has its own size, so leave out --size.")
+    loader: pf.Loader = getattr(recipes, name)(path, **options)
+    return loader
+
+
+def usual_loader(dataset: pf.Dataset, size: tuple[int, int] | None, **options: Any) -> pf.Loader:
+    """The usual training augmentation for a dataset with masks, or for one without."""
+    crop: list[Any] = [T.RandomResizedCrop(size or 224)]
+    if "mask_path" in dataset[0]:
+        crop = [T.RandomScale(0.5, 1.5), T.RandomCrop(size or 321)]
+    steps = [*crop, T.RandomHorizontalFlip(), T.Normalize.preset("imagenet")]
+    return pf.Loader(dataset, steps, **{"batch_size": 16, "shuffle": True} | options)
+
+
+def _parse_size(size: str | None) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    sides = size.lower().split("x")
+    if len(sides) > 2 or not all(side.isdecimal() for side in sides):
+        raise pf.PixfeedError(f"--size is {size!r}, but must be like 224 or 512x1024.")
+    return int(sides[0]), int(sides[-1])
+
+
+def _split_folder(path: str) -> tuple[str, str]:
+    """From the data folder, for its training split, or from one of its images_<split> folders."""
+    folder, name = os.path.split(os.path.abspath(path))
+    if name.startswith("images_"):
+        return folder, name.removeprefix("images_")
+    splits = sorted(name.removeprefix("images_") for name in os.listdir(path) if name.startswith("images_"))
+    return path, splits[0] if len(splits) == 1 else "train"
+
+
+def _list_file(path: str) -> tuple[Any, str]:
+    if not os.path.isdir(path):
+        return None, path
+    lists = sorted(name for name in os.listdir(path) if name.endswith(".txt"))
+    if len(lists) != 1 and "train.txt" not in lists:
+        raise pf.PixfeedError(f"{path} has no train.txt. Give the list file itself as PATH.")
+    return None, os.path.join(path, lists[0] if len(lists) == 1 else "train.txt")
+
+
+def _users_loader(spec: str, path: str | None) -> pf.Loader:
+    module, _, name = spec.partition(":")
+    sys.path.insert(0, os.getcwd())
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise pf.PixfeedError(f"{spec} cannot be loaded: {error}.") from error
+    if callable(found):
+        found = found(path) if path is not None and inspect.signature(found).parameters else found()
+    if not isinstance(found, pf.Loader):
+        raise pf.PixfeedError(f"{spec} gives a {type(found).__name__}, not a pf.Loader.")
+    return found

@@ -1,0 +1,1 @@
+"""Batches as pictures that a person can judge."""

@@ -1,0 +1,57 @@
+"""A contact sheet: each image beside its overlay, with captions and a legend."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from pixfeed.viewing.overlay import id_color, overlay
+
+_CELL, _GAP, _LINE, _KEY_WIDTH, _MOST_KEYS = 224, 8, 20, 76, 96
+_PAPER, _INK = (245, 245, 245), (40, 40, 40)
+
+
+def contact_sheet(
+    images: Sequence[NDArray[np.uint8]], masks: Sequence[NDArray[Any]] | None, captions: Sequence[str]
+) -> Image.Image:
+    """Images may differ in size. `masks` holds one (H, W) array for each."""
+    panels = [[image] if masks is None else [image, overlay(image, masks[i])] for i, image in enumerate(images)]
+    fitted = [[_fitted(panel) for panel in sample] for sample in panels]
+    cell_width, cell_height = (max(sample[0].size[axis] for sample in fitted) for axis in (0, 1))
+    cell_width = max(cell_width, _CELL // 2)
+    across = min(len(images), 6 // len(panels[0]))
+    step_x, step_y = len(panels[0]) * (cell_width + 2) + _GAP, cell_height + _LINE + _GAP
+    width, grid_height = across * step_x + _GAP, math.ceil(len(images) / across) * step_y + _GAP
+    ids = sorted({label for mask in masks or () if mask.dtype.kind != "f" for label in np.unique(mask).tolist()})
+    keys_across = (width - _GAP) // _KEY_WIDTH
+    legend_height = math.ceil(min(len(ids), _MOST_KEYS + 1) / keys_across) * _LINE + _GAP * bool(ids)
+
+    sheet = Image.new("RGB", (width, grid_height + legend_height), _PAPER)
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    for number, (sample, caption) in enumerate(zip(fitted, captions, strict=True)):
+        left, top = _GAP + number % across * step_x, _GAP + number // across * step_y
+        for place, panel in enumerate(sample):
+            sheet.paste(panel, (left + place * (panel.width + 2), top))
+        text = "".join(letter if letter.isprintable() else "?" for letter in caption[-200:])
+        while draw.textlength(text, font) > step_x - _GAP:
+            text = "..." + text[4:]
+        draw.text((left, top + sample[0].height + 3), text, _INK, font)
+    for number, label in enumerate(ids[: _MOST_KEYS + 1]):
+        left, top = _GAP + number % keys_across * _KEY_WIDTH, grid_height + number // keys_across * _LINE
+        if number == _MOST_KEYS:
+            draw.text((left, top), f"+{len(ids) - number} more", _INK, font)
+        else:
+            draw.rectangle((left, top, left + 14, top + 14), id_color(label), _INK)
+            draw.text((left + 20, top), str(label) if label else "0 (clear)", _INK, font)
+    return sheet
+
+
+def _fitted(pixels: NDArray[np.uint8]) -> Image.Image:
+    scale = _CELL / max(pixels.shape[:2])
+    size = max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1)
+    return Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST if scale > 1 else Image.Resampling.BOX)
