@@ -103,7 +103,7 @@ Image Fused::run(const Input& input, size_t sample, Buffer& buffer) const {
   if (only_crops(window, input.shape())) {
     require(window.crop.inside(input.shape().height, input.shape().width), "a crop lies outside its image");
     return input.region(
-        {window.crop.top + window.content.top, window.crop.left + window.content.left, window.height, window.width});
+        {window.crop.top + window.content.top, window.crop.left + window.content.left, window.height, window.width}, 1);
   }
   const Image result = buffer.image(shape(sample));
   render(input, sample, result.data, false);

@@ -1,30 +1,30 @@
 // A sample is rendered by a list of passes. Each holds one row of numbers for every sample of the batch.
 #pragma once
 
-#include "files/source.h"
+#include <array>
+#include <vector>
+
+#include "core/memory.h"
 
 namespace pixfeed {
 
-// What a pass reads: a file, of which only the part that is asked for gets decoded, or an earlier result.
+// What a pass reads: an earlier result or, as a SourceInput, a file.
 class Input {
  public:
-  Input(const Source& source, int orientation, Worker& worker);
-  explicit Input(const Image& image) : shape_(image), image_(image) {}
+  explicit Input(const Image& image) : image_(image) {}
+  virtual ~Input() = default;
 
-  const Shape& shape() const { return shape_; }
-  bool reducible() const { return source_ && source_->reducible(); }
-  // How far, in pixels of the image shrunk by `reduction`, its content starts from the top and from the left.
-  // The last block of a JPEG may be partial, and turning it upright can bring that to the front.
-  std::array<double, 2> lead(int reduction) const;
-  Image region(const Rect& rect, int reduction = 1) const;
-  Image whole() const { return region({0, 0, shape_.height, shape_.width}); }
+  const Shape& shape() const { return image_; }
+  // Whether region() can shrink by a `reduction` of 2, 4 or 8.
+  virtual bool reducible() const { return false; }
+  // How far, in pixels of the shrunk image, its content starts from the top and from the left. The last block of a
+  // JPEG may be partial, and turning it upright can bring that to the front.
+  virtual std::array<double, 2> lead(int) const { return {}; }
+  virtual Image region(const Rect& rect, int) const { return image_.crop(rect); }
+  Image whole() const { return region(image_.bounds(), 1); }
 
- private:
-  Shape shape_;
+ protected:
   Image image_;
-  const Source* source_ = nullptr;
-  int orientation_ = 1;
-  Worker* worker_ = nullptr;
 };
 
 class Pass {

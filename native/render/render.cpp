@@ -1,5 +1,7 @@
 #include "render/render.h"
 
+#include "render/source_input.h"
+
 namespace pixfeed {
 
 Render::Render(std::shared_ptr<const Sources> sources, std::vector<Task> tasks,
@@ -25,15 +27,17 @@ Render::Render(std::shared_ptr<const Sources> sources, std::vector<Task> tasks,
 
 void Render::run(size_t index, Worker& worker) {
   const Task& task = tasks_[index];
-  Input input((*sources_)[task.source], int(task.orientation), worker);
+  const SourceInput file((*sources_)[task.source], int(task.orientation), worker);
+  std::optional<Input> earlier;
+  const Input* input = &file;
   const uint8_t* previous = nullptr;
   for (const auto& pass : passes_) {
     if (!pass->applies(index)) continue;
-    const Image result = pass->run(input, index, worker.stages[worker.stages[0].holds(previous)]);
+    const Image result = pass->run(*input, index, worker.stages[worker.stages[0].holds(previous)]);
     previous = result.data;
-    input = Input(result);
+    input = &earlier.emplace(result);
   }
-  last_->render(input, index, output_->data() + task.offset, planar_);
+  last_->render(*input, index, output_->data() + task.offset, planar_);
   worker.spent(kTransforming);
 }
 

@@ -73,7 +73,8 @@ def usual_loader(dataset: pf.Dataset, size: tuple[int, int] | None, **options: A
     if "mask_path" in dataset[0]:
         crop = [T.RandomScale(0.5, 1.5), T.RandomCrop(size or 321)]
     steps = [*crop, T.RandomHorizontalFlip(), T.Normalize.preset("imagenet")]
-    return pf.Loader(dataset, steps, **{"batch_size": 16, "shuffle": True} | options)
+    options = {"batch_size": 16, "shuffle": True, **options}
+    return pf.Loader(dataset, steps, **options)
 
 
 def _parse_size(size: str | None) -> tuple[int, int] | None:

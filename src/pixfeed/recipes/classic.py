@@ -24,7 +24,8 @@ DEEPLAB_MEAN = (104.00698793, 116.66876762, 122.67891434)
 
 
 def _loader(dataset: pf.Dataset, steps: list[Any], options: dict[str, Any], **defaults: Any) -> pf.Loader:
-    return pf.Loader(dataset, steps, **{"decode": TF1_DECODE, "layout": "NHWC"} | defaults | options)
+    options = {"decode": TF1_DECODE, "layout": "NHWC", **defaults, **options}
+    return pf.Loader(dataset, steps, **options)
 
 
 def episodes(root: PathLike, save_dir: PathLike | None = None, **options: Any) -> pf.Loader:

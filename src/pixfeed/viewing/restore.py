@@ -29,7 +29,7 @@ def viewable_images(
 ) -> NDArray[np.uint8]:
     """The first `count` images as (N, H, W, 3), with normalisation and BGR undone."""
     provenance = provenance or provenance_of(batch)
-    images = _first_view(batch["image"], count).astype(np.float32)
+    images: NDArray[Any] = _first_view(batch["image"], count).astype(np.float32)
     images = images.transpose(0, 2, 3, 1) if provenance.planar else images
     whites = np.full((len(provenance.rows), 1, 1, 1), 255, np.float32)
     for slots, plan in provenance.plans[-1][1]:
@@ -39,7 +39,7 @@ def viewable_images(
     known = True
     for step in reversed([step for segment, _ in provenance.plans for step, _ in segment.steps]):
         if isinstance(step, Normalize):
-            images = images * np.float32(step.std) + np.float32(step.mean)
+            images = images * np.asarray(step.std) + np.asarray(step.mean)
             images = images * whites if step.scale is None else images / (step.scale or 1)
         elif isinstance(step, SubtractImage) and step.image.shape == images.shape[1:]:
             images = images + step.image

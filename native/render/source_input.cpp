@@ -1,4 +1,4 @@
-#include "render/pass.h"
+#include "render/source_input.h"
 
 namespace pixfeed {
 namespace {
@@ -7,21 +7,20 @@ int shrunk(int size, int reduction) { return (size + reduction - 1) / reduction;
 
 }  // namespace
 
-Input::Input(const Source& source, int orientation, Worker& worker)
-    : shape_(source.shape()), source_(&source), orientation_(orientation), worker_(&worker) {
+SourceInput::SourceInput(const Source& source, int orientation, Worker& worker)
+    : Input(Image(source.shape(), nullptr)), source_(&source), orientation_(orientation), worker_(&worker) {
   require(orientation >= 1 && orientation <= 8, "no such orientation");
-  if (Turn(orientation).transposes) std::swap(shape_.height, shape_.width);
+  if (Turn(orientation).transposes) std::swap(image_.height, image_.width);
 }
 
-std::array<double, 2> Input::lead(int reduction) const {
+std::array<double, 2> SourceInput::lead(int reduction) const {
   const Turn turn(orientation_);
   const auto spare = [&](int size) { return shrunk(size, reduction) - double(size) / reduction; };
-  return {(turn.transposes ? turn.reverses_columns : turn.reverses_rows) ? spare(shape_.height) : 0,
-          (turn.transposes ? turn.reverses_rows : turn.reverses_columns) ? spare(shape_.width) : 0};
+  return {(turn.transposes ? turn.reverses_columns : turn.reverses_rows) ? spare(image_.height) : 0,
+          (turn.transposes ? turn.reverses_rows : turn.reverses_columns) ? spare(image_.width) : 0};
 }
 
-Image Input::region(const Rect& rect, int reduction) const {
-  if (!source_) return image_.crop(rect);
+Image SourceInput::region(const Rect& rect, int reduction) const {
   const Shape stored = source_->shape();
   const Rect part =
       stored_region(rect, orientation_, shrunk(stored.height, reduction), shrunk(stored.width, reduction));

@@ -1,0 +1,23 @@
+// A file as a pass's input. Only the part that is asked for gets decoded and turned upright.
+#pragma once
+
+#include "files/source.h"
+#include "render/pass.h"
+
+namespace pixfeed {
+
+class SourceInput : public Input {
+ public:
+  SourceInput(const Source& source, int orientation, Worker& worker);
+
+  bool reducible() const override { return source_->reducible(); }
+  std::array<double, 2> lead(int reduction) const override;
+  Image region(const Rect& rect, int reduction) const override;
+
+ private:
+  const Source* source_;
+  int orientation_;
+  Worker* worker_;
+};
+
+}  // namespace pixfeed

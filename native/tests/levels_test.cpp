@@ -1,0 +1,114 @@
+// Runs the same work at every level of vector instructions, and prints a digest of each level's bytes.
+// Standard input may list effects to run too, one to a line: name, input channels, input type, height, width,
+// then the count and the values of its arguments, and of its constants.
+#include <algorithm>
+#include <cstring>
+#include <iostream>
+#include <sstream>
+
+#include "render/effect.h"
+#include "tests/check.h"
+
+using namespace pixfeed;
+
+namespace {
+
+struct Digest {
+  uint64_t value = 0xCBF29CE484222325;
+  void add(const uint8_t* bytes, size_t size) {
+    for (size_t i = 0; i < size; ++i) value = (value ^ bytes[i]) * 0x100000001B3;
+  }
+};
+
+Image noise(Dice& dice, const Shape& shape, Buffer& buffer) {
+  const Image image = buffer.image(shape);
+  with_type(shape.type, [&](auto zero) {
+    using T = decltype(zero);
+    std::generate_n(image.row<T>(0), shape.bytes() / sizeof(T),
+                    [&] { return T(T(dice.below(65536)) / (sizeof(T) == 4 ? 257 : 1)); });
+  });
+  return image;
+}
+
+void fused_pass(Dice& dice, Digest& digest) {
+  constexpr Type kTypes[] = {Type::U8, Type::U8, Type::U8, Type::U16, Type::F32};
+  constexpr int kChannels[] = {1, 2, 3, 3, 3, 4, 8, 9};
+  const Shape shape{dice.side(), dice.side(), kChannels[dice.below(8)], kTypes[dice.below(5)]};
+  Buffer buffer;
+  const Image source = noise(dice, shape, buffer);
+  const Window window = dice.window(shape);
+  const Fused pass({window}, dice.settings(shape.channels));
+  // No slack here: a sample must not write into its neighbour in the batch.
+  std::vector<uint8_t> result(pass.shape(0).bytes());
+  pass.render(Input(source), 0, result.data(), dice.below(2));
+  digest.add(result.data(), result.size());
+}
+
+int predict(int filter, int left, int up, int corner) {
+  const int guess = left + up - corner;
+  int nearest = left;
+  for (int other : {up, corner}) nearest = std::abs(guess - other) < std::abs(guess - nearest) ? other : nearest;
+  const int by_filter[] = {0, left, up, (left + up) / 2, nearest};
+  return by_filter[filter];
+}
+
+void unfiltering(Dice& dice) {
+  const int step = 1 + dice.below(4), pixels = dice.side(), size = step * pixels, strip = kernels().strip_rows;
+  const size_t stride = kStripMargin + size + kSlack;
+  std::vector<uint8_t> plain(stride * (kMaxStripRows + 1)), filtered(plain.size()), result(plain.size());
+  const uint8_t* from[kMaxStripRows];
+  uint8_t* to[kMaxStripRows];
+  for (int y = 0; y <= kMaxStripRows; ++y) {
+    const size_t start = y * stride + kStripMargin;
+    uint8_t* row = &plain[start];
+    std::generate_n(row, size, [&] { return dice.below(256); });
+    if (!y) continue;
+    const uint8_t* above = row - stride;
+    const int filter = filtered[start - 1] = dice.below(5);
+    for (int x = 0; x < size; ++x)
+      filtered[start + x] = row[x] - predict(filter, row[x - step], above[x], above[x - step]);
+    from[y - 1] = &filtered[start - 1];
+    to[y - 1] = &result[start];
+  }
+  kernels().unfilter_strip(from, &plain[kStripMargin], to, step, pixels);
+  for (int y = 0; y < strip; ++y) CHECK(!std::memcmp(to[y], &plain[(y + 1) * stride + kStripMargin], size));
+}
+
+void effect(const std::string& line, Dice& dice, Digest& digest) {
+  std::istringstream words(line);
+  std::string name;
+  Shape shape;
+  int type;
+  words >> name >> shape.channels >> type >> shape.height >> shape.width;
+  shape.type = Type(type);
+  std::vector<double> lists[2];
+  for (auto& list : lists) {
+    size_t count = 0;
+    words >> count;
+    list.resize(count);
+    for (double& number : list) words >> number;
+  }
+  CHECK(words);
+  Buffer source, target;
+  const Image result =
+      Effect(name, lists[0], lists[0].size(), lists[1]).run(Input(noise(dice, shape, source)), 0, target);
+  for (int y = 0; y < result.height; ++y) digest.add(result.row(y), result.row_bytes());
+}
+
+}  // namespace
+
+int main() {
+  std::vector<std::string> effects;
+  for (std::string line; std::getline(std::cin, line);) effects.push_back(line);
+  for (auto level = supported_kernels(); *level; ++level) {
+    use_kernels(**level);
+    Dice dice(1);
+    Digest digest;
+    for (int round = 0; round < 1500; ++round) {
+      fused_pass(dice, digest);
+      unfiltering(dice);
+    }
+    for (const std::string& line : effects) effect(line, dice, digest);
+    std::cout << (*level)->level << " " << std::hex << digest.value << "\n";
+  }
+}
