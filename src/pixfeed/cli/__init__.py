@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from pixfeed.cli import bench, demo, export, info
+from pixfeed.cli import bench, check, demo, export, info, preview, stats
 from pixfeed.cli.common import say
 from pixfeed.errors import PixfeedError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in demo.demo, bench.bench, export.export, info.info:
+for command in demo.demo, check.check, stats.stats, preview.preview, bench.bench, export.export, info.info:
     app.command()(command)
 
 

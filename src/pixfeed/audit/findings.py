@@ -1,0 +1,86 @@
+"""The kinds of fault that `check` knows, and one finding."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from pixfeed.datasets.problems import printable
+
+Severity = Literal["error", "warning"]
+
+
+class Kind(NamedTuple):
+    severity: Severity
+    title: str
+    fix: str = ""  # for findings that bring none of their own
+
+
+# In the order in which they are shown. The names are part of the JSON format.
+KINDS = {
+    "unreadable": Kind("error", "Unreadable or cut short", "Fetch or save the file again, or remove it."),
+    "missing": Kind("error", "Missing", "Restore the file, or scan again."),
+    "bad-line": Kind("error", "Bad line in a list"),
+    "orphan": Kind("error", "Without a partner"),
+    "twin": Kind("error", "Two files with one name"),
+    "empty-class": Kind("error", "Empty class folder"),
+    "size-mismatch": Kind("error", "Mask and image differ in size", "Export the mask again, at its image's size."),
+    "exif-ambiguous": Kind("error", "Mask fits its image two ways up"),
+    "lossy-mask": Kind("error", "Lossy mask"),
+    "color-mask": Kind("error", "Mask holds colours"),
+    "label-range": Kind("error", "Label outside the classes", "Correct the label, or the number of classes."),
+    "leak": Kind("error", "Leak between splits", "Keep each image in one split only."),
+    "ignored-foreground": Kind(
+        "warning",
+        "Foreground would be ignored",
+        "Put MaskBinary() among the steps, which turns 255 into 1.",
+    ),
+    "all-ignore": Kind(
+        "warning",
+        "Mask with nothing to learn",
+        "Label the image or remove it. A batch of only such masks makes a mean loss NaN.",
+    ),
+    "class-mismatch": Kind(
+        "warning",
+        "Class numbered differently between splits",
+        "Scan the other splits with classes=train.classes.",
+    ),
+    "unused-class": Kind("warning", "Class without samples", "Add samples, or expect no score for the class."),
+    "duplicate": Kind("warning", "Duplicate", "Remove the copy, unless the image is meant to count twice."),
+    "exif-turned": Kind(
+        "warning",
+        "EXIF orientation",
+        "Tools differ on whether to obey the tag. Save the image upright, or choose with Decode(exif=True or False).",
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One fault. `path` and `other` are exact; the sentences are safe to print."""
+
+    kind: str
+    severity: Severity
+    dataset: int  # its place among those that were checked
+    path: str
+    other: str | None  # a second file that is involved: a mask's image, or a copy's original
+    message: str
+    fix: str
+    _of_mask: bool = field(repr=False)
+
+
+def finding(
+    kind: str, dataset: int, path: str, message: str, *, fix: str = "", other: str | None = None, of_mask: bool = False
+) -> Finding:
+    severity, _, usual_fix = KINDS[kind]
+    return Finding(kind, severity, dataset, path, other, printable(message), sys.intern(fix or usual_fix), of_mask)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{('es' if noun.endswith('s') else 's') * (count != 1)}"
+
+
+def listing(values: list[int], most: int = 8) -> str:
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(str, values[:most])) + rest

@@ -1,0 +1,135 @@
+"""Turns what a scan and a survey saw of one dataset into findings."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed.audit.census import Census
+from pixfeed.audit.findings import Finding, finding, listing
+from pixfeed.audit.measures import IdCounts
+from pixfeed.audit.subject import Labelling, Subject
+from pixfeed.audit.survey import Chunk, Side
+from pixfeed.datasets.problems import Problem
+
+_WHITE = 255
+_ID_FIX = "Correct the mask, or map its ids with MaskMap. If the id marks unlabelled pixels, make it the ignore index."
+# The decoders' faults are sentences. These words in one tell its kind.
+_MARKS = {"MaskColors": "color-mask", "compressed with loss": "lossy-mask", "is missing": "missing"}
+
+
+class Inspection:
+    def __init__(self, place: int, subject: Subject, labelling: Labelling) -> None:
+        self.findings: list[Finding] = []
+        self.census = Census(subject)
+        self.table = subject.table
+        self.digests = np.zeros(len(self.table), np.uint64)  # 0 for an image that could not be read
+        self._place, self._subject, self._labelling = place, subject, labelling
+        self._black_and_white: list[Finding] = []
+        self._ignoring = 0  # masks that have the ignore index beside a class other than 0
+
+    def add_problem(self, problem: Problem) -> None:
+        cause, _, fix = problem.message.rpartition(". ")
+        of_mask = problem.kind == "orphan" and cause.endswith("has no image")
+        self.findings.append(finding(problem.kind, self._place, problem.path, f"{cause}.", fix=fix, of_mask=of_mask))
+
+    def add(self, chunk: Chunk) -> None:
+        self.census.add(chunk, chunk.decoded)
+        for slots, values in chunk.measured[0]:
+            self.digests[chunk.rows[slots]] = values
+        for side in filter(None, (chunk.images, chunk.masks)):
+            for slot, fault in sorted(side.faults.items()):
+                cause, _, fix = fault.partition(". ")
+                kind = next((kind for mark, kind in _MARKS.items() if mark in fault), "unreadable")
+                self._report(kind, chunk, side, slot, cause, fix and f"{fix}.")
+        if masks := chunk.masks:
+            self._judge_pairs(chunk, masks)
+            for counts in chunk.counts:
+                self._judge_ids(chunk, masks, counts)
+        elif "label" in self.table.field_names:
+            self._judge_labels(chunk)
+        if self._subject.decode.exif == "auto":
+            self._judge_orientations(chunk)
+
+    def finish(self) -> None:
+        # Where most masks use 255 beside real classes, it is the ignore label that it is said to be.
+        if len(self._black_and_white) >= self._ignoring:
+            self.findings += self._black_and_white
+        census, count = self.census, self._labelling.num_classes
+        if census.pixels:
+            ids = [id for id in range(count or 0) if id not in census.pixels and id != self._labelling.ignore_index]
+            unused = f"has no pixel of the id{'s' * (len(ids) > 1)} {listing(ids)}"
+        elif census.labels and not self.table.has_masks:
+            empty_folders = {found.path for found in self.findings if found.kind == "empty-class"}
+            names = {folder.rpartition("/")[2] for folder in empty_folders}
+            ids = [id for id in range(count or len(self.table.classes or ())) if id not in census.labels]
+            ids = [id for id in ids if census.class_name(id) not in names]
+            unused = f"has no image with the label{'s' * (len(ids) > 1)} {listing(ids)}"
+        else:
+            return
+        if ids:
+            root = (self.table.mask_paths or self.table.image_paths).root
+            self.findings.append(finding("unused-class", self._place, root, f"{census.name} {unused}."))
+
+    def _finding(self, kind: str, chunk: Chunk, side: Side, slot: int, cause: str, fix: str = "") -> Finding:
+        path, origin, of_mask = side.paths[slot], self.table.origin(int(chunk.rows[slot])), side is chunk.masks
+        message = f"{path}{f' ({origin})' if origin else ''} {cause}."
+        other = chunk.images.paths[slot] if of_mask else None
+        return finding(kind, self._place, path, message, fix=fix, other=other, of_mask=of_mask)
+
+    def _report(self, kind: str, chunk: Chunk, side: Side, slot: int, cause: str, fix: str = "") -> None:
+        self.findings.append(self._finding(kind, chunk, side, slot, cause, fix))
+
+    def _judge_pairs(self, chunk: Chunk, masks: Side) -> None:
+        for slot, fault in sorted(chunk.pair_faults.items()):
+            if (chunk.images.files.size[:, slot] != masks.files.size[:, slot]).any():
+                self._report("size-mismatch", chunk, masks, slot, fault)
+            else:
+                cause, _, fix = fault.rpartition(". ")
+                self._report("exif-ambiguous", chunk, masks, slot, cause, f"{fix}.")
+
+    def _judge_orientations(self, chunk: Chunk) -> None:
+        files = chunk.images.files
+        for slot in np.flatnonzero((files.tags > 1) & chunk.decoded).tolist():
+            if slot in chunk.pair_faults or (chunk.masks and not chunk.masks.files.ready[slot]):
+                continue
+            outcome = "is turned upright" if files.orientation[slot] > 1 else "is left as stored to fit its mask"
+            cause = f"has the EXIF orientation {files.tags[slot]}, and {outcome}"
+            self._report("exif-turned", chunk, chunk.images, slot, cause)
+
+    def _judge_labels(self, chunk: Chunk) -> None:
+        if (count := self._labelling.num_classes) is None:  # without it, -1 may well stand for "unlabelled"
+            return
+        labels = np.asarray(self.table.fields(chunk.rows)["label"])
+        for slot in np.flatnonzero((labels < 0) | (labels >= count)).tolist():
+            cause = f"has the label {labels[slot]}, outside 0 to {count - 1}"
+            self._report("label-range", chunk, chunk.images, slot, cause)
+
+    def _judge_ids(self, chunk: Chunk, masks: Side, counts: IdCounts) -> None:
+        slots, ids, _ = counts
+        ignore = self._labelling.ignore_index
+        ignored = np.zeros(len(ids), bool) if ignore is None else ids == ignore
+
+        def masks_with(chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+            return np.bincount(slots[chosen], minlength=len(chunk.rows)) > 0
+
+        if (count := self._labelling.num_classes) is not None:
+            outside = ((ids < 0) | (ids >= count)) & ~ignored
+            for slot in np.unique(slots[outside]).tolist():
+                strays = np.sort(ids[outside & (slots == slot)]).tolist()
+                cause = f"has the id{'s' * (len(strays) > 1)} {listing(strays)}, outside 0 to {count - 1}"
+                self._report("label-range", chunk, masks, slot, cause, _ID_FIX)
+        ignoring, zero, higher = (
+            masks_with(ignored),
+            masks_with(~ignored & (ids == 0)),
+            masks_with(~ignored & (ids != 0)),
+        )
+        for slot in np.flatnonzero(ignoring & ~zero & ~higher).tolist():
+            self._report("all-ignore", chunk, masks, slot, f"holds only {ignore}, the ignore index")
+        if ignore == _WHITE:
+            self._ignoring += int((ignoring & higher).sum())
+            cause = "holds only 0 and 255, and 255 is the ignore index"
+            self._black_and_white += [
+                self._finding("ignored-foreground", chunk, masks, slot, cause)
+                for slot in np.flatnonzero(ignoring & zero & ~higher).tolist()
+            ]

@@ -1,0 +1,57 @@
+"""What is looked over: a dataset, and the way in which its files are read."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from pixfeed.datasets import Dataset, scan
+from pixfeed.datasets.table import Table
+from pixfeed.errors import PixfeedError
+from pixfeed.loading.arguments import whole
+from pixfeed.loading.decode import Decode
+from pixfeed.loading.loader import Loader
+from pixfeed.transforms.program import Program
+
+Source = str | os.PathLike[str] | Dataset | Loader
+
+MOST_CLASSES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    table: Table
+    decode: Decode = field(default_factory=Decode)
+    mask_steps: Program = field(default_factory=lambda: Program(()))  # those that decide what a mask's ids are
+
+
+def subject_of(source: Source) -> Subject:
+    if isinstance(source, Loader):
+        table, producer = source.dataset._table, source._producer
+        # What a user's function does to ids is unknown, so the steps after one cannot be followed.
+        steps = [step for step, _ in producer.program.routes[0][0].steps if step._mask_reading]
+        return Subject(_name(table), table, producer.decode, Program(steps))
+    if isinstance(source, Dataset):
+        return Subject(_name(source._table), source._table)
+    if not isinstance(source, str | os.PathLike):
+        raise PixfeedError(f"Expected a path, a Dataset or a Loader, each as an argument of its own; got {source!r}.")
+    return Subject(os.fsdecode(source), scan(source)._table)
+
+
+def _name(table: Table) -> str:
+    return table.lists[0] if len(table.lists) == 1 else table.image_paths.root
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """What the user says of the ids in masks or, where there are no masks, of the labels."""
+
+    num_classes: int | None = None
+    ignore_index: int | None = 255  # in masks only
+
+    def __post_init__(self) -> None:
+        if self.num_classes is not None:
+            object.__setattr__(self, "num_classes", whole("num_classes", self.num_classes, 1, MOST_CLASSES))
+        if self.ignore_index is not None:
+            object.__setattr__(self, "ignore_index", whole("ignore_index", self.ignore_index, -(2**31), 2**31 - 1))

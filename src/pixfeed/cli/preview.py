@@ -1,0 +1,31 @@
+"""`pixfeed preview`."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pixfeed.audit.preview import MOST_PICTURES, preview_loader
+from pixfeed.cli import auditing
+from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, say
+
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+
+
+def preview(
+    path: PathArgument = None,
+    recipe: RecipeOption = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The sheet, as .png or .jpg.")] = Path("preview.png"),
+    count: Annotated[int, typer.Option(min=1, max=MOST_PICTURES, help="The number of pictures.")] = 12,
+    size: SizeOption = None,
+    seed: int = 0,
+) -> None:
+    """Save a sheet of what the model will see, with masks overlaid."""
+    with make_loader(path, recipe, size, seed=seed) as loader:
+        auditing.check_target(out, "--out", tuple(_FORMATS), [loader.dataset._table])
+        preview_loader(loader, count).save(file := io.BytesIO(), _FORMATS[out.suffix.lower()], quality=92)
+        auditing.save(out, file.getvalue())
+        say(f"{loader.explain()}\nSaved {out}")
