@@ -24,10 +24,12 @@ from pixfeed.loading.loader import Loader
 
 if _typing.TYPE_CHECKING:
     from pixfeed import recipes
+    from pixfeed.viewing.tensorboard import to_tensorboard
 
 # Imported on first use, so that a training run's first batch does not wait for them. By name: its module.
 _LAZY = {
     "recipes": "pixfeed.recipes",
+    "to_tensorboard": "pixfeed.viewing.tensorboard",
 }
 
 __version__ = "0.1.0"
@@ -45,6 +47,7 @@ __all__ = [
     "scan_files",
     "scan_list",
     "scan_pairs",
+    "to_tensorboard",
     "transforms",
 ]
 
