@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed.datasets.table import Table
+from pixfeed.datasets.table import BATCH_KEYS, Table
 from pixfeed.errors import PixfeedError
+from pixfeed.transforms.program import Program
 
 
 def whole(name: str, value: Any, low: int | None, high: int = 2**62) -> int:
@@ -26,17 +28,50 @@ def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
     return value
 
 
-def sample_weights(weights: Any, table: Table) -> NDArray[np.float64]:
-    """One for each row. With "balanced", every class is drawn equally often."""
+def sample_weights(weights: Any, table: Table, first_rows: NDArray[np.int64] | None) -> NDArray[np.float64]:
+    """One for each sample: each row, or each clip by its first row. With "balanced", classes are drawn alike."""
+    rows = slice(None) if first_rows is None else first_rows
     if isinstance(weights, str):
         choice("weights", weights, ("balanced",))
         if "label" not in table.field_names:
             raise PixfeedError('weights="balanced" needs a dataset with labels.')
-        _, classes, counts = np.unique(np.asarray(table.column("label")), return_inverse=True, return_counts=True)
+        labels = np.asarray(table.column("label"))[rows]
+        _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         return np.asarray(1 / counts[classes])
     array = np.asarray(weights)
     if array.shape != (len(table),) or array.dtype.kind not in "biuf":
-        raise PixfeedError(f"weights must be one number for each of the {len(table)} rows, not shape {array.shape}.")
-    if not (np.isfinite(array).all() and array.min() >= 0 and array.max() > 0):
-        raise PixfeedError("weights must be finite and not negative, and at least one must be above zero.")
-    return array.astype(np.float64)
+        raise PixfeedError(
+            f"weights must be one number for each of the {len(table)} rows, not {array.dtype} of shape {array.shape}."
+        )
+    if not (np.isfinite(array).all() and array.min() >= 0 and array[rows].max() > 0):
+        raise PixfeedError("weights must be finite and not negative, and at least one sample's must be above zero.")
+    return array[rows].astype(np.float64)
+
+
+def tuple_keys(as_tuple: Any, table: Table, program: Program, pads: bool) -> tuple[str, ...] | None:
+    """The entries of a batch that make its tuple; None where it stays a dict."""
+    if as_tuple is False:
+        return None
+    known = [key for key in (*BATCH_KEYS, *table.field_names) if key != "mask" or table.has_masks]
+    if as_tuple is True:
+        keys = tuple(key for key in ("image", "mask", "label") if key in known)
+        if len(keys) == 3:
+            raise PixfeedError('The dataset has masks and labels. Name the target: as_tuple=("image", "mask").')
+    elif isinstance(as_tuple, tuple | list) and as_tuple and all(isinstance(key, str) for key in as_tuple):
+        keys = tuple(as_tuple)
+    else:
+        raise PixfeedError(f'as_tuple is {as_tuple!r}, but must be True or a list of keys, such as ("image", "label").')
+    # Users' functions may add keys, which only a batch can show.
+    if all(len(route) == 1 for route in program.routes):
+        check_keys(keys, known)
+    if pads and "valid" not in keys:
+        raise PixfeedError(
+            f"pad_last adds rows that a tuple of {keys} could not tell from samples. Pass as_tuple={(*keys, 'valid')}."
+        )
+    return keys
+
+
+def check_keys(keys: tuple[str, ...], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            raise PixfeedError(f"as_tuple names {key!r}, but batches have only {', '.join(map(repr, known))}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -11,28 +11,20 @@ from pixfeed.errors import PixfeedError
 from pixfeed.progress import progress_bar
 
 
-class Batches(Protocol):
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[dict[str, Any]]: ...
-
-
-def collect(batches: Batches, batch_size: int, progress: bool) -> dict[str, Any]:
-    try:
-        room = len(batches) * batch_size
-    except TypeError:
-        raise PixfeedError("to_arrays needs an epoch that ends. Leave out repeat=True.") from None
+def collect(batches: Iterator[dict[str, Any]], steps: int, batch_size: int, progress: bool) -> dict[str, Any]:
+    room = steps * batch_size
     columns: dict[str, Any] = {}
     filled = 0
-    with progress_bar("Loading", len(batches), shown=progress) as advance:
+    with progress_bar("Loading", steps, shown=progress) as advance:
         for batch in batches:
             if isinstance(batch["image"], list):
                 raise PixfeedError("to_arrays takes one view of each sample. Leave out Views.")
-            valid = np.asarray(batch["valid"])
+            valid = batch["valid"]
             for key, value in batch.items():
                 if isinstance(value, list):
                     columns.setdefault(key, []).extend(item for item, kept in zip(value, valid, strict=True) if kept)
                     continue
-                array = np.asarray(value) if valid.all() else np.asarray(value)[valid]
+                array = value if valid.all() else value[valid]
                 # Pages that are never written cost nothing, so rows to spare are free.
                 column = columns[key] if key in columns else np.empty((room, *array.shape[1:]), array.dtype)
                 if column.shape[1:] != array.shape[1:]:

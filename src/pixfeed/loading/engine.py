@@ -31,10 +31,10 @@ Work = Generator[Sequence[Waitable] | Claim, None, _Result]
 
 
 class Engine:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, batch_memory: _native.Recycler | None = None) -> None:
         self.threads = threads
         self.file_memory = _native.Recycler()
-        self.batch_memory = _native.Recycler()
+        self.batch_memory = batch_memory or _native.Recycler()
         self._pool = _native.Pool(threads)
         self._executor: ThreadPoolExecutor | None = None
         self._events = 0

@@ -1,49 +1,62 @@
-"""Hands NumPy batches to a framework, without copying them."""
+"""Hands finished batches to a framework and a device, as dicts or as tuples."""
 
 from __future__ import annotations
 
-import importlib
-from dataclasses import dataclass
-from types import ModuleType
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pixfeed.errors import PixfeedError
-
-FRAMEWORKS = ("numpy", "torch")
-
-
-def needed(module: str, purpose: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise PixfeedError(f"{purpose} needs {module}, which failed to import: {error}.") from error
+from pixfeed.loading.arguments import check_keys, choice
+from pixfeed.loading.engine import Engine
+from pixfeed.loading.frameworks.tensors import FRAMEWORKS, converted, needed
+from pixfeed.loading.producer import Made, Producer
 
 
 @dataclass(frozen=True)
 class Handoff:
-    framework: str
-    device: Any
+    framework: str = "numpy"
+    device: Any = None
+    keys: tuple[str, ...] | None = None  # of a tuple; None for a dict
+    target: Any = field(default=None, init=False, compare=False)  # the device, as its framework has it
 
     def __post_init__(self) -> None:
-        needed(self.framework, f"framework={self.framework!r}")
-        if self.device is not None and str(self.device) != "cpu":
-            raise PixfeedError(f"device is {self.device!r}, but batches can only be made on the CPU.")
+        needed(choice("framework", self.framework, tuple(FRAMEWORKS)), f"framework={self.framework!r}")
+        if self.device is not None:
+            object.__setattr__(self, "target", FRAMEWORKS[self.framework].checked_device(self.device))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.framework, self.device, self.keys)  # JAX's devices cannot be pickled
 
     def __call__(self, batch: dict[str, Any], image_type: str) -> dict[str, Any]:
-        def converted(key: str, value: Any) -> Any:
-            if isinstance(value, np.ndarray):
-                return self._array(value, key == "image" and image_type == "bfloat16")
-            return [converted(key, view) for view in value] if key in ("image", "mask") else value
+        if self.framework == "numpy" and image_type != "bfloat16":
+            return batch
+        return converted(batch, FRAMEWORKS[self.framework].convert, image_type == "bfloat16", self.target)
 
-        return {key: converted(key, value) for key, value in batch.items()}
+    def deliver(self, made: Made) -> Any:
+        return self._arranged(self(wanted(made, self.keys), made.provenances[0].dtype))
 
-    def _array(self, array: NDArray[Any], bfloat16: bool) -> Any:
-        if self.framework == "numpy":
-            return array.view(needed("ml_dtypes", "bfloat16 in NumPy").bfloat16) if bfloat16 else array
-        import torch
+    def equip(self, producer: Producer, threads: int) -> tuple[Producer, Engine]:
+        """What a loop's batches are to be made with."""
+        return producer, Engine(threads)
 
-        tensor = torch.from_numpy(array)
-        return tensor.view(torch.bfloat16) if bfloat16 else tensor
+    def explain(self, producer: Producer) -> list[str]:
+        return []
+
+    def _arranged(self, batch: dict[str, Any]) -> Any:
+        return batch if self.keys is None else tuple(batch[key] for key in self.keys)
+
+
+def wanted(made: Made, keys: tuple[str, ...] | None) -> dict[str, Any]:
+    assert made.batch is not None
+    if keys is None:
+        return made.batch
+    check_keys(keys, made.batch)
+    return {key: made.batch[key] for key in keys}
+
+
+def best_handoff(framework: str, device: Any, keys: tuple[str, ...] | None) -> Handoff:
+    plain = Handoff(framework, device, keys)
+    if framework == "torch" and device is not None and plain.target.type == "cuda":
+        from pixfeed.loading.frameworks.cuda import CudaHandoff
+
+        return CudaHandoff(framework, device, keys)
+    return plain

@@ -38,19 +38,38 @@ def _from_launcher() -> tuple[int, int] | None:
     return None
 
 
-def resolve_shard(shard: Any) -> tuple[int, int]:
-    """The rank and the world size."""
-    if shard is None:
-        if (found := _from_torch()) and found[1] > 1:
+class Sharding:
+    """A Loader's `shard` argument."""
+
+    def __init__(self, shard: Any) -> None:
+        self._automatic = isinstance(shard, str) and shard == "auto"
+        self._may_warn = shard is None
+        self._fixed = (0, 1) if shard is None or self._automatic else _checked(shard)
+
+    def resolve(self) -> tuple[int, int]:
+        """The rank and the world size, as things stand now."""
+        if self._automatic:
+            return _checked(_from_torch() or _from_jax() or _from_launcher() or (0, 1))
+        if self._may_warn and (found := _from_torch()) and found[1] > 1:
+            self._may_warn = False
             warnings.warn(
                 f"torch.distributed has {found[1]} ranks but the Loader has no shard, so each loads the same "
                 'batches. Pass shard="auto", or shard=(0, 1) if that is what you want.',
-                stacklevel=3,
+                stacklevel=_callers_level(),
             )
-        return 0, 1
-    if isinstance(shard, str) and shard == "auto":
-        shard = _from_torch() or _from_jax() or _from_launcher() or (0, 1)
+        return self._fixed
+
+
+def _checked(shard: Any) -> tuple[int, int]:
     if not isinstance(shard, tuple | list) or len(shard) != 2:
         raise PixfeedError(f'shard is {shard!r}, but must be (rank, world_size) or "auto".')
     world_size = whole("shard's world size", shard[1], 1)
     return whole("shard's rank", shard[0], 0, world_size - 1), world_size
+
+
+def _callers_level() -> int:
+    """The `stacklevel`, for whoever calls this, of the nearest frame outside this package."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pixfeed."):
+        level, frame = level + 1, frame.f_back
+    return level

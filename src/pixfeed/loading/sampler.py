@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pixfeed import draws
 from pixfeed.draws import Keys
+from pixfeed.errors import PixfeedError
 
 Rows = NDArray[np.int64]
 
@@ -51,6 +52,11 @@ class Sampler:
     world_size: int
 
     def __post_init__(self) -> None:
+        if self.drop_last and not self.repeat and not self.steps_left(0):
+            raise PixfeedError(
+                f"The dataset has {self.count} samples, fewer than one batch of {self.batch_size * self.world_size}, "
+                "so drop_last would leave nothing. Use a smaller batch_size, or repeat the data."
+            )
         self._orders: dict[int, Rows] = {}
         self._thresholds = None if self.weights is None else np.cumsum(self.weights / self.weights.max())
         self._sample_key, self._order_key = (

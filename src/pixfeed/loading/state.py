@@ -33,6 +33,11 @@ def restored_state(state: Mapping[str, Any], sampler: Sampler, fingerprint: str)
     if not numbered or state["epoch"] < 0 or not 0 <= state["position"] <= state["samples"]:
         raise PixfeedError("This is not a loader state. Pass what Loader.state_dict() returned, unchanged.")
     fresh = "To go on regardless, leave the state out and call set_epoch()."
+    if state["samples"] != sampler.count and state.get("dataset") == fingerprint:
+        raise PixfeedError(
+            f"This state's epochs had {state['samples']} samples, but this loader's have {sampler.count}. "
+            "Use the same frames."
+        )
     if state["samples"] != sampler.count:
         raise PixfeedError(
             f"This state is from another dataset: that had {state['samples']} samples, and this has "
