@@ -22,6 +22,28 @@ Decoded decoded_from(const Pixels& pixels, int orientation, bool lossy) {
   return Decoded::copy_of(Image(shape, static_cast<uint8_t*>(const_cast<void*>(pixels.data()))), orientation, lossy);
 }
 
+using MemberRow = std::array<int64_t, 6>;
+
+Member member_from(const MemberRow& row) {
+  require(*std::min_element(row.begin(), row.begin() + 4) >= 0, "a member's place is out of range");
+  return {row[0], row[1], row[2], row[3], row[4], row[5]};
+}
+
+void place(const SourcesHandle& self, size_t index, nb::str archive, const std::array<int64_t, 3>& times,
+           uint64_t inode, const MemberRow& member) {
+  Stamp stamp;
+  stamp.size = times[0];
+  stamp.modified = times[1];
+  stamp.changed = times[2];
+  stamp.inode = inode;
+  self.sources().place(index, file_name(archive), stamp, member_from(member));
+}
+
+void give(const SourcesHandle& self, size_t index, const Array<uint8_t, 1>& bytes, int64_t version,
+          const MemberRow& member) {
+  self.sources().give(index, {bytes.data(), bytes.size()}, version, member_from(member));
+}
+
 auto headers_of(const Sources& sources) {
   constexpr size_t kColumns = 7;
   auto table = std::make_shared<std::vector<int32_t>>(sources.count() * kColumns + 1);
@@ -57,6 +79,15 @@ void bind_sources(nb::module_& module) {
           },
           "channels"_a, "depth"_a, "labels"_a, "fast_dct"_a, "draft"_a, "whole"_a, "max_pixels"_a);
   nb::class_<SourcesHandle, Handle<Job>>(module, "Sources")
+      .def("place", place)
+      .def("recall",
+           [](const SourcesHandle& self, size_t index, int64_t version) {
+             nb::gil_scoped_release release;
+             return self.sources().recall(index, version);
+           })
+      .def("give", give)
+      .def("fail", [](const SourcesHandle& self, size_t index,
+                      std::string cause) { self.sources().fail(index, std::move(cause)); })
       .def("headers", [](const SourcesHandle& self) { return headers_of(self.sources()); })
       .def("encoded",
            [](const SourcesHandle& self, size_t index) {

@@ -22,6 +22,12 @@ void outwait_tick(const Stamp& stamp) {
   if (age.count() >= 0 && age < kTick) std::this_thread::sleep_for(kTick - age);
 }
 
+Stamp stamp_of_version(int64_t version) {
+  Stamp stamp;
+  stamp.modified = version;
+  return stamp;
+}
+
 }  // namespace
 
 Sources::Sources(std::vector<std::string> paths, const Reading& reading, std::shared_ptr<Recycler> memory,
@@ -40,33 +46,76 @@ Sources::Sources(std::vector<Decoded> images) : Job(0), items_(images.size()) {
   for (size_t i = 0; i < images.size(); ++i) items_[i].source = Source(std::move(images[i]));
 }
 
+Sources::Item& Sources::unread(size_t index) {
+  require(index < size() && !started_.load(std::memory_order_relaxed), "no such source, or the job has started");
+  return items_[index];
+}
+
+void Sources::place(size_t index, std::string archive, const Stamp& stamp, const Member& member) {
+  Item& item = unread(index);
+  item.archive = std::move(archive);
+  item.indexed = stamp;
+  item.member = member;
+}
+
+bool Sources::recall(size_t index, int64_t version) {
+  Item& item = unread(index);
+  item.local = false;
+  item.stamp = stamp_of_version(version);
+  return cache_ && find_cached(item);
+}
+
+void Sources::give(size_t index, Bytes bytes, int64_t version, const Member& member) {
+  Item& item = unread(index);
+  item.local = false;
+  item.stamp = stamp_of_version(version);
+  item.member = member;
+  std::shared_ptr<Block> block = memory_->take(bytes.size);
+  std::copy_n(bytes.data, bytes.size, block->data());
+  item.given = {{block->data(), bytes.size}, block};
+}
+
+void Sources::fail(size_t index, std::string cause) {
+  Item& item = unread(index);
+  item.local = false;
+  item.fault = std::move(cause);
+}
+
 void Sources::run(size_t index, Worker& worker) {
+  started_.store(true, std::memory_order_relaxed);
   Item& item = items_[index];
-  if (cache_ && (item.stamp = Stamp::of(item.path))) {
-    if (auto decoded = cache_->find(item.path + key_suffix_, *item.stamp)) {
-      item.source = Source(std::move(*decoded));
-      item.cached = true;
-      return worker.spent(kReading);
-    }
-    outwait_tick(*item.stamp);
-  }
-  read(item, worker);
+  if (!item.fault.empty()) throw Error(item.fault);
+  if (item.local && cache_ && (item.stamp = Stamp::of(item.file())) && !find_cached(item)) outwait_tick(*item.stamp);
+  if (item.cached) return worker.spent(kReading);
+  Held held = item.local ? read(item) : std::move(item.given);
+  require(held.block != nullptr, "a source was given no bytes");
+  check_file_size(held.bytes.size);
+  item.bytes_read = held.bytes.size;
+  held = unpack(std::move(held), item.member, *memory_);
+  item.source = Source(held.bytes, std::move(held.block), reading_, worker);
   worker.spent(kReading);
   // A draft's pixels depend on the crop, so there is no one image to keep.
   if (item.source.ready() && !item.source.reducible()) keep_whole(item, worker);
 }
 
-void Sources::read(Item& item, Worker& worker) const {
-  const File file(item.path, O_RDONLY);
+bool Sources::find_cached(Item& item) const {
+  auto decoded = cache_->find(item.path + key_suffix_, *item.stamp);
+  if (decoded) item.source = Source(std::move(*decoded));
+  return item.cached = decoded.has_value();
+}
+
+Held Sources::read(Item& item) const {
+  const File file(item.file(), O_RDONLY);
   struct stat status;
   if (!file || fstat(file.descriptor(), &status) != 0) unreadable();
   item.stamp = Stamp(status);
   if (!S_ISREG(status.st_mode)) throw Error("is not a regular file");
-  if (status.st_size > kMaxFileBytes) throw Error("is larger than 2 GiB, which is the limit for one file");
-  const size_t size = status.st_size;
+  if (item.replaced()) throw Error("is in an archive that changed while it was being read");
+  const int64_t size = item.archive.empty() ? status.st_size : item.member.span;
+  check_file_size(size);
   std::shared_ptr<Block> block = memory_->take(size);
-  if (!file.read(block->data(), size, 0)) unreadable();
-  item.source = Source({block->data(), size}, block, reading_, worker);
+  if (!file.read(block->data(), size, item.member.offset)) unreadable();
+  return {{block->data(), size_t(size)}, block};
 }
 
 void Sources::keep_whole(Item& item, Worker& worker) const {
@@ -106,14 +155,15 @@ size_t Sources::cache_hits() const {
 size_t Sources::file_bytes() const {
   require(done(), "the job is still running");
   size_t total = 0;
-  for (const Item& item : items_) total += item.stamp && !item.cached ? item.stamp->size : 0;
+  for (const Item& item : items_) total += item.bytes_read;
   return total;
 }
 
 bool Sources::changed() const {
   require(done(), "the job is still running");
-  return std::any_of(items_.begin(), items_.end(),
-                     [](const Item& item) { return !(Stamp::of(item.path) == item.stamp); });
+  return std::any_of(items_.begin(), items_.end(), [](const Item& item) {
+    return item.local && (item.replaced() || !(Stamp::of(item.file()) == item.stamp));
+  });
 }
 
 }  // namespace pixfeed

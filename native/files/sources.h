@@ -1,11 +1,10 @@
 // The job that reads one batch's files and their headers, or finds their pixels in the cache.
 #pragma once
 
+#include "files/member.h"
 #include "files/source.h"
 
 namespace pixfeed {
-
-constexpr int64_t kMaxFileBytes = int64_t(1) << 31;
 
 class Sources : public Job {
  public:
@@ -15,6 +14,15 @@ class Sources : public Job {
   // For images that are in memory already. Such a job is done from the start.
   explicit Sources(std::vector<Decoded> images);
 
+  // For a path that is not a plain file. Only before the job is submitted, and from one thread for each index.
+  // It lies in a local archive, which had this stamp when its index was read.
+  void place(size_t index, std::string archive, const Stamp& stamp, const Member& member);
+  // Looks for this version of it in the cache. On a miss, give() must follow.
+  bool recall(size_t index, int64_t version);
+  // Copies bytes that were fetched: the file's own, or the span of a zip's member.
+  void give(size_t index, Bytes bytes, int64_t version, const Member& member);
+  void fail(size_t index, std::string cause);
+
   // All of these are only for a job that is done.
   size_t count() const { return items_.size(); }
   const Source& operator[](size_t index) const;
@@ -22,7 +30,7 @@ class Sources : public Job {
   void supply(size_t index, Decoded decoded);
   size_t cache_hits() const;
   size_t file_bytes() const;
-  // Whether any file is no longer what was read.
+  // Whether any local file is no longer what was read.
   bool changed() const;
 
  private:
@@ -31,13 +39,25 @@ class Sources : public Job {
     std::optional<Stamp> stamp;
     Source source;
     bool cached = false;
+    size_t bytes_read = 0;
+    bool local = true;
+    std::string archive, fault;
+    Stamp indexed;
+    Member member;
+    Held given;
+
+    const std::string& file() const { return archive.empty() ? path : archive; }
+    bool replaced() const { return !archive.empty() && !(stamp == indexed); }
   };
 
   void run(size_t index, Worker& worker) override;
-  void read(Item& item, Worker& worker) const;
+  Item& unread(size_t index);
+  bool find_cached(Item& item) const;
+  Held read(Item& item) const;
   void keep_whole(Item& item, Worker& worker) const;
 
   std::vector<Item> items_;
+  std::atomic<bool> started_{false};
   Reading reading_;
   std::string key_suffix_;
   std::shared_ptr<Recycler> memory_;

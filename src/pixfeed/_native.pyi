@@ -59,6 +59,16 @@ class Reading:
     ) -> None: ...
 
 class Sources(Job):
+    """`place`, `recall`, `give` and `fail` are for paths that are not plain files, before the job is submitted."""
+
+    def place(self, index: int, archive: str, stamp: Sequence[int], inode: int, member: Sequence[int], /) -> None:
+        """`stamp` is the archive's size and its times of modification and change; `member` a storage Member."""
+
+    def recall(self, index: int, version: int, /) -> bool:
+        """Takes the pixels from the cache, if it has them."""
+
+    def give(self, index: int, data: NDArray[np.uint8], version: int, member: Sequence[int], /) -> None: ...
+    def fail(self, index: int, cause: str, /) -> None: ...
     def headers(self) -> NDArray[np.int32]:
         """A row for each source: ready, height, width, channels, type, orientation, lossy."""
 

@@ -14,8 +14,10 @@ from pixfeed.datasets.table import Paths, Table
 from pixfeed.datasets.text import Text
 from pixfeed.datasets.walking import walk
 from pixfeed.storage import tree
+from pixfeed.storage.remote import scanning
 
 
+@scanning()
 def scan_classes(root: PathArg, *, classes: Sequence[str] | None = None) -> Dataset:
     """One folder for each class. Labels follow the folders' lexical order, or that of `classes`."""
     root = existing_folder(root)

@@ -10,8 +10,10 @@ from pixfeed.datasets.pairs import keyed_apart, match, paired_table
 from pixfeed.datasets.problems import Report
 from pixfeed.datasets.text import Text
 from pixfeed.datasets.walking import walk
+from pixfeed.storage.remote import scanning
 
 
+@scanning()
 def scan_episodes(root: PathArg, *, image_suffix: str = "rgb.png", mask_suffix: str = "mask.png") -> Dataset:
     """One folder of frames and masks for each episode, both in natural order, with an `episode` column."""
     root = existing_folder(root)

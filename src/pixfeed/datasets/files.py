@@ -13,9 +13,11 @@ from pixfeed.datasets.problems import Report
 from pixfeed.datasets.table import Paths, Table
 from pixfeed.datasets.text import Text
 from pixfeed.datasets.walking import images_under
-from pixfeed.storage import tree
+from pixfeed.storage import containers, tree
+from pixfeed.storage.remote import scanning
 
 
+@scanning()
 def scan_files(paths: PathArg | Iterable[PathArg]) -> Dataset:
     """Images without masks or labels. A list keeps its order; a folder (at any depth) or a glob is sorted."""
     if isinstance(paths, str | bytes) or not isinstance(paths, Iterable):
@@ -43,9 +45,10 @@ def _listed(paths: list[str], report: Report) -> list[str]:
     presence = Presence("")
     presence.add(paths)
     others = set(presence.absent().tolist())
+    tree.expect_files(paths[row] for row in others)
     files = []
     for row, path in enumerate(paths):
-        if row in others:
+        if containers.is_container_name(path) or (row in others and not tree.is_file(path)):
             root, names = _expand(path, report)
             files += [tree.join(root, name) for name in names]
         else:

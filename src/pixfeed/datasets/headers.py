@@ -19,13 +19,13 @@ from pixfeed.datasets.table import CLASS_COLUMN, RESERVED
 Choice = str | int | None  # a column's name or position, as the user gave it
 
 # The likeliest first, without case or punctuation.
-_IMAGE = (
+IMAGE_NAMES = (
     *("image", "imagepath", "path", "filepath", "file", "filename", "imagefile", "imagename", "images"),
     *("img", "imgpath", "fname", "imageid", "imgid", "id", "name"),
 )
-_MASK = ("mask", "maskpath", "masks", "maskfile", "maskname", "maskfilename")
-_MASK_IF_FILE = ("segmentation", "seg", "segpath", "annotation", "annotationpath", "gt", "labelpath")
-_LABEL = ("label", "labels", "class", "labelid", "classid", "classname", "category", "target")
+MASK_NAMES = ("mask", "maskpath", "masks", "maskfile", "maskname", "maskfilename")
+MASK_IF_FILE_NAMES = ("segmentation", "seg", "segpath", "annotation", "annotationpath", "gt", "labelpath")
+LABEL_NAMES = ("label", "labels", "class", "labelid", "classid", "classname", "category", "target")
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,23 @@ class _Row:
 
 
 def is_header(words: Sequence[str]) -> bool:
-    keys = list(map(_key, words))
-    return keys[0] in _IMAGE and all(key in _MASK + _LABEL for key in keys[1:]) and not words[0].startswith("#")
+    keys = list(map(header_key, words))
+    return (
+        keys[0] in IMAGE_NAMES
+        and all(key in MASK_NAMES + LABEL_NAMES for key in keys[1:])
+        and not words[0].startswith("#")
+    )
 
 
 def extra_heading(name: str, has_masks: bool, has_labels: bool) -> str:
     """Marks as text the name of an extra column that would be read back as the mask or the label."""
-    open_roles = (() if has_masks else _MASK + _MASK_IF_FILE) + (() if has_labels else _LABEL)
-    return f"'{name}" if _key(name) in open_roles else name
+    open_roles = (() if has_masks else MASK_NAMES + MASK_IF_FILE_NAMES) + (() if has_labels else LABEL_NAMES)
+    return f"'{name}" if header_key(name) in open_roles else name
 
 
 def find_shape(lines: list[str], file: str, finder: Finder, image: Choice, mask: Choice, label: Choice) -> Shape | None:
     """None where the lines hold no rows."""
-    image_keys = (_key(image),) if isinstance(image, str) else _IMAGE
+    image_keys = (header_key(image),) if isinstance(image, str) else IMAGE_NAMES
     tables = {delimiter: _rows(lines[:200], delimiter) for delimiter in ",;\t|"}
     delimiter = max(tables, key=lambda delimiter: _plausibility(tables[delimiter], image_keys))
     header, body = _header_and_body(tables[delimiter], image_keys, finder)
@@ -87,7 +91,7 @@ def find_shape(lines: list[str], file: str, finder: Finder, image: Choice, mask:
     return Shape(delimiter, skip, width, image_at, mask_at, label_at, extras, unnamed)
 
 
-def _key(name: str) -> str:
+def header_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold() or name
 
 
@@ -106,7 +110,7 @@ def _rows(lines: list[str], delimiter: str) -> list[_Row]:
 
 
 def _names_image(row: _Row, image_keys: Sequence[str]) -> bool:
-    return not row.has_image and any(_key(cell) in image_keys for cell in row.cells)
+    return not row.has_image and any(header_key(cell) in image_keys for cell in row.cells)
 
 
 def _plausibility(rows: list[_Row], image_keys: Sequence[str]) -> tuple[int, bool, bool, int]:
@@ -145,7 +149,7 @@ class _Roles:
 
     def __init__(self, file: str, names: list[str], samples: list[list[str]], finder: Finder) -> None:
         self._file, self._names, self._samples, self._finder = file, names, samples, finder
-        self._keys = ["" if name.startswith("'") else _key(name) for name in names]
+        self._keys = ["" if name.startswith("'") else header_key(name) for name in names]
         self._free = list(range(len(names)))
         self._headless = not any(names)
 
@@ -153,7 +157,7 @@ class _Roles:
         if choice is None:
             return None
         if isinstance(choice, str):
-            places = [at for at in self._free if self._names[at] == choice] or self._named([_key(choice)])
+            places = [at for at in self._free if self._names[at] == choice] or self._named([header_key(choice)])
         else:
             places = [at for at in self._free if at == choice and not isinstance(choice, bool)]
         if not places:
@@ -165,9 +169,9 @@ class _Roles:
         return self._take(places)
 
     def image(self) -> int:
-        named = self._named(_IMAGE)
-        others = [at for at in self._free if self._keys[at] not in _MASK + _MASK_IF_FILE]
-        unknown = [at for at in others if self._keys[at] not in _LABEL]
+        named = self._named(IMAGE_NAMES)
+        others = [at for at in self._free if self._keys[at] not in MASK_NAMES + MASK_IF_FILE_NAMES]
+        unknown = [at for at in others if self._keys[at] not in LABEL_NAMES]
         places = [at for at in [*named, *unknown, *others] if self._holds_files(at)]
         places = places or [at for at in named if any(map(self._finder.find, self._samples[at][:8]))]
         place = self._take(places or named or (self._free if self._headless else []))
@@ -176,12 +180,12 @@ class _Roles:
         return place
 
     def mask(self) -> int | None:
-        maybe = self._free if self._headless else self._named(_MASK_IF_FILE + _LABEL)
-        return self._take(self._named(_MASK) or list(filter(self._holds_files, maybe)))
+        maybe = self._free if self._headless else self._named(MASK_IF_FILE_NAMES + LABEL_NAMES)
+        return self._take(self._named(MASK_NAMES) or list(filter(self._holds_files, maybe)))
 
     def label(self, image: int) -> int | None:
         after = [at for at in self._free if at > image][:1]
-        places = [at for at in after if self._samples[at]] if self._headless else self._named(_LABEL)
+        places = [at for at in after if self._samples[at]] if self._headless else self._named(LABEL_NAMES)
         # Real numbers are a regression target, which rides along under any name but "label".
         return self._take([at for at in places if self._keys[at] == "label" or not self._holds_reals(at)])
 
@@ -199,7 +203,7 @@ class _Roles:
             elif name in (*RESERVED, "label") and name != CLASS_COLUMN:
                 while name in self._names:
                     name += "_column"
-            elif name.startswith("'") and _key(name) in _MASK + _MASK_IF_FILE + _LABEL:
+            elif name.startswith("'") and header_key(name) in MASK_NAMES + MASK_IF_FILE_NAMES + LABEL_NAMES:
                 name = name[1:]
             extras[name] = at
         return extras, frozenset(unnamed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 from pixfeed.datasets.dataset import Dataset
 from pixfeed.datasets.listed import line_blocks
@@ -12,7 +13,7 @@ from pixfeed.datasets.naming import WHAT_IMAGES_ARE, is_clutter, is_image, stem
 from pixfeed.datasets.pairs import keyed, match, paired_table, scan_pairs
 from pixfeed.datasets.problems import Report, collecting, refusal
 from pixfeed.datasets.walking import images_under
-from pixfeed.storage import tree
+from pixfeed.storage import containers, stores, tree, urls
 
 _IMAGE_WORD = re.compile(r"(?<![a-z])(?:images?|imgs?|rgb|photos|frames|inputs)(?![a-z])")
 _MASK_WORDS = (
@@ -125,14 +126,26 @@ def _masks_for(parent: str, name: str) -> str | None:
     wanted = list(_mask_names(name))
     if not wanted:
         return None
-    present = {sibling.lower(): tree.join(parent, sibling) for sibling in subfolders(parent)}
+    present = {sibling.lower(): tree.join(parent, sibling) for sibling in _siblings(parent)}
     found = [(mask, present[mask]) for mask in wanted if mask in present]
     # Folders of labels and annotations often hold only text; one of masks is meant, even when it is empty.
     return next((path for mask, path in found if has_images(path) or re.search("mask|seg|annot$", mask)), None)
 
 
+def _siblings(parent: str) -> list[str]:
+    """Folders and archives. The user did not name `parent`, so a store need not let it be listed."""
+    if not urls.is_web(parent):
+        with suppress(stores.Forbidden):
+            return subfolders(parent) + list(filter(containers.is_container_name, tree.file_names(parent)))
+    return []
+
+
+def training_ones(names: list[str]) -> list[str]:
+    return [name for name in names if _TRAINING.search(tree.split(name)[1].lower())] or names
+
+
 def _training_one(folder: str, names: list[str]) -> str:
-    training = [name for name in names if _TRAINING.search(name.lower())] or names
+    training = training_ones(names)
     if len(training) > 1:
         raise refusal(f"{folder} holds {training}, with no single training split. Pass the path of the one you want.")
     return training[0]

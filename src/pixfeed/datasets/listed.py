@@ -12,7 +12,7 @@ from pixfeed.datasets.labels import read_labels
 from pixfeed.datasets.locating import Finder, PathColumn
 from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_image
 from pixfeed.datasets.problems import Kind, Report, refusal
-from pixfeed.datasets.table import Column, Paths, Table
+from pixfeed.datasets.table import Column, Paths, Table, place
 from pixfeed.datasets.text import ArrayBuilder, Coder, Rows
 from pixfeed.storage import tree
 
@@ -53,7 +53,8 @@ class Listed:
 
     def __init__(self, file: PathArg, root: PathArg | None) -> None:
         self.file = absolute(file)
-        folder, self._name = tree.split(self.file)
+        folder, name = tree.split(self.file)
+        self.lists, self.starts = [name], [0]  # a table may come in several files
         self.finder = Finder(folder if root is None else existing_folder(root))
         self._report = Report(self.file)
         self._lines = ArrayBuilder()
@@ -79,7 +80,7 @@ class Listed:
             self._labels.add(self._coder(labels))
 
     def bad_line(self, line: int, cause: str, fix: str) -> None:
-        self._report.add("bad-line", self.file, f"{self._name}, line {line} {cause}.", fix)
+        self._report.add("bad-line", self.file, f"{place(self.lists, self.starts, line)} {cause}.", fix)
 
     def finish(self, classes: Sequence[str] | None, extras: Mapping[str, Column]) -> Table:
         lines = self._lines.finish()
@@ -106,13 +107,13 @@ class Listed:
             raise refusal(f"classes= was given, but {self.file} has no labels. Leave it out.")
         self._report.close(len(lines), "The file is empty, or holds only a header and comments.")
         picks = None if sound.all() else np.flatnonzero(sound)
-        return Table(images, masks, columns, known, (self._name,), (0,), lines, picks)
+        return Table(images, masks, columns, known, tuple(self.lists), tuple(self.starts), lines, picks)
 
     def _lost(self, line: int, role: str, name: str, files: list[str]) -> None:
         if not name:
             self.bad_line(line, f"has no {role}", f"Give every row its {role}, or remove the row.")
             return
-        root, origin = self.finder.root, f"({self._name}, line {line})"
+        root, origin = self.finder.root, f"({place(self.lists, self.starts, line)})"
         tried = [tree.join(root, rest) for _, rest in self.finder.readings(name)]
         # A list that spells out the root means the path as it stands.
         path = name if name.startswith(tree.join(root, "")) else tried[0]

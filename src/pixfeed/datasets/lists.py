@@ -14,6 +14,7 @@ from pixfeed.datasets.labels import is_number
 from pixfeed.datasets.listed import NOT_UTF8, Listed, is_utf8, line_blocks
 from pixfeed.datasets.naming import EXTENSIONS, PathArg, is_image
 from pixfeed.storage import tree
+from pixfeed.storage.remote import scanning
 
 Form = Literal["an image alone", "an image and a mask", "an image and a number", "an image and a class name"]
 
@@ -24,6 +25,7 @@ _COMMENT = re.compile(r"\s+#")
 _QUOTED = re.compile(r"""(?:"([^"]+)"|'([^']+)'|([^\s"']\S*))(?:\s+(?:"([^"]+)"|'([^']+)'|([^\s"']\S*)))?""")
 
 
+@scanning()
 def scan_list(file: PathArg, root: PathArg | None = None, *, classes: Sequence[str] | None = None) -> Dataset:
     """Lines of `image`, `image mask` or `image label`. Paths start from `root`, else the list's folder."""
     listed = Listed(file, root)

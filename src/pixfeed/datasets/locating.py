@@ -11,7 +11,7 @@ import numpy as np
 from pixfeed.datasets.naming import composed, decomposed, is_image, stem
 from pixfeed.datasets.table import Paths
 from pixfeed.datasets.text import CHUNK, ArrayBuilder, Rows, Text, TextBuilder, encode, pack, unpack
-from pixfeed.storage import tree
+from pixfeed.storage import tree, urls
 
 
 class Presence:
@@ -28,6 +28,7 @@ class Presence:
 
     def absent(self) -> Rows:
         wanted = self._hashes.finish()
+        tree.expect_listing(tree.join(self._root, folder) for folder in self._folders)
         there = np.fromiter(map(hash, chain.from_iterable(map(self._listed, self._folders))), np.int64)
         if not len(there):
             return np.arange(len(wanted))
@@ -50,10 +51,13 @@ class Finder:
 
     def __init__(self, root: str) -> None:
         self.root = root
-        parts = [part for part in root.split("/") if part]
+        origin, inner = urls.parts(root)
+        parts = [part for part in inner.split("/") if part]
         tails = ["/".join(parts[start:]) + "/" for start in reversed(range(len(parts)))]
         # Ways in which a list spells the root itself: "/", then such as "/CamVid/", up to the whole path.
         self._leads = ["/", *(f"/{tail}" for tail in tails), *tails]
+        if origin:
+            self._leads.append(f"{root}/")
         self._stems: dict[str, dict[str, str]] = {}
 
     def find(self, written: str) -> list[str]:
@@ -133,7 +137,9 @@ class PathColumn:
         for start, piece in zip(range(0, len(text), CHUNK), text.pieces(), strict=True):
             names = unpack(piece)
             first, last = np.searchsorted(absent, [start, start + CHUNK])
-            for row in absent[first:last].tolist():
+            rows = absent[first:last].tolist()
+            tree.expect_files(tree.join(self._finder.root, names[row - start]) for row in rows)
+            for row in rows:
                 name = names[row - start]
                 files = self._finder.find(name)
                 if not files and self._lead:  # this row may be a true absolute path after all

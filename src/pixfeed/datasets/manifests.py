@@ -18,11 +18,13 @@ from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.table import CLASS_COLUMN, Table
 from pixfeed.datasets.text import Rows, Text, TextBuilder, pack, unpack
 from pixfeed.storage import tree
+from pixfeed.storage.remote import scanning
 
 _CHUNK = 512  # rows; fewer lists than wake the garbage collector
 _MAX_CLASSES = 1_000_000
 
 
+@scanning()
 def scan_csv(
     file: PathArg,
     root: PathArg | None = None,

@@ -11,10 +11,12 @@ from pixfeed.datasets.table import Paths, Table
 from pixfeed.datasets.text import Text
 from pixfeed.datasets.walking import images_under
 from pixfeed.storage import tree
+from pixfeed.storage.remote import scanning
 
 Keyed = dict[str, list[str]]  # file names, by what an image's name and its mask's have in common
 
 
+@scanning()
 def scan_pairs(images: PathArg, masks: PathArg, *, image_suffix: str = "", mask_suffix: str = "") -> Dataset:
     """Pairs `images/<name><image_suffix>.*` with `masks/<name><mask_suffix>.*`, at any depth.
 

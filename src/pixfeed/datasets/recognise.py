@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import chain, islice
 
 from pixfeed.datasets.classes import scan_classes
+from pixfeed.datasets.columnar import scan_table
 from pixfeed.datasets.dataset import Dataset
 from pixfeed.datasets.episodes import scan_episodes
 from pixfeed.datasets.files import is_glob, scan_files
@@ -14,21 +15,32 @@ from pixfeed.datasets.known_trees import (
     paired_subfolder,
     scan_beside,
     subfolders,
+    training_ones,
     training_split,
 )
 from pixfeed.datasets.lists import scan_list
 from pixfeed.datasets.manifests import scan_csv
 from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_image, stem
 from pixfeed.datasets.pairs import scan_pairs
-from pixfeed.storage import tree
+from pixfeed.datasets.parts import has_range, parts_in
+from pixfeed.datasets.shards import SHARDS, has_labels, scan_shards
+from pixfeed.storage import containers, tree
+from pixfeed.storage.remote import scanning
 
 _MANIFESTS = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt")
 _MASK_SUFFIXES = ("_mask", "-mask", ".mask", "_anno", "_seg", "_gt", "_label")
 
 
+@scanning()
 def scan(path: PathArg) -> Dataset:
-    """Recognises a list, a manifest, a glob or a folder's layout, taking the training split of several."""
+    """Recognises a list, a table, shards, a glob or a folder's layout, taking the training split of several."""
     path = absolute(path)
+    if path.lower().endswith(containers.TABLES):
+        return scan_table(path)
+    if path.lower().endswith(SHARDS) and (
+        has_range(path) or is_glob(path) or (tree.is_file(path) and has_labels(path))
+    ):
+        return scan_shards(path)
     if is_glob(path) or (is_image(path) and not tree.is_dir(path)):
         return scan_files(path)
     if tree.exists(path) and not tree.is_dir(path):
@@ -41,7 +53,11 @@ def _scan_folder(folder: str, depth: int) -> Dataset:
     if (paired := scan_beside(tree.join(folder, inner) if inner else folder)) is not None:
         return paired
     loose = list(glimpse(folder, depth=0))
-    filled = [path for name in subfolders(folder) if has_images(path := tree.join(folder, name))]
+    inside = [tree.join(folder, name) for name in subfolders(folder)]
+    tree.expect_listing(inside)
+    filled = list(filter(has_images, inside))
+    if not filled and (packed := _scan_packed(folder, inside, len(loose))) is not None:
+        return packed
     # A few pictures beside the sub-folders, such as a preview, do not make this a folder of files.
     flat = len(list(islice(chain.from_iterable(map(glimpse, filled)), len(loose) + 1))) <= len(loose)
     split = None if flat else training_split(folder)
@@ -67,6 +83,19 @@ def _scan_folder(folder: str, depth: int) -> Dataset:
     if len(filled) == 1 and depth and (not sample or tree.split(filled[0])[1].lower() in ("images", "imgs")):
         return _scan_folder(filled[0], depth - 1)
     return scan_classes(folder)
+
+
+def _scan_packed(folder: str, inside: list[str], loose: int) -> Dataset | None:
+    """Tables or shards, here or in the sub-folder that Hugging Face or a split puts them in."""
+    if containers.enter(folder)[0]:
+        return None
+    for place in folder, *(path for path in inside if tree.split(path)[1].lower() in ("data", "train")):
+        # Beside images, a table may be about anything.
+        if not loose and (tables := training_ones(parts_in(place, containers.TABLES))):
+            return scan_table(tables)
+        if len(shards := training_ones(parts_in(place, SHARDS))) > loose:
+            return scan_shards(shards) if len(shards) > 1 else scan(shards[0])
+    return None
 
 
 def _is_episode(names: list[str]) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.text import Rows, Text, encode, unpack
-from pixfeed.storage import tree
+from pixfeed.storage import containers, tree, urls
 
 Column = NDArray[Any] | Text
 
@@ -28,7 +29,17 @@ RESERVED = (*BATCH_KEYS, "mask_path", CLASS_COLUMN)
 def prefixed(packed: bytes, folder: str) -> bytes:
     """Puts a folder before each packed name that is not absolute."""
     start = b"\0" + encode(tree.join(folder, ""))
-    return packed.replace(b"\0", start).replace(start + b"/", b"\0/")
+    joined = packed.replace(b"\0", start).replace(start + b"/", b"\0/")
+    if b"://" in packed:
+        return re.sub(re.escape(start) + f"(?={urls.START})".encode(), b"\0", joined)
+    return joined
+
+
+def place(lists: Sequence[str], starts: Sequence[int], line: int) -> str:
+    """Such as "train.txt, line 8". A table's rows count from 0."""
+    source = bisect_right(starts, line - 1) - 1
+    name, number = lists[source], line - starts[source]
+    return f"{name}, row {number - 1}" if name.lower().endswith(containers.TABLES) else f"{name}, line {number}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +101,7 @@ class Table:
         """Such as "train.txt, line 8"; empty where no list was read."""
         if self.lines is None or not (line := int(self.lines[self.stored(np.array([row]))[0]])):
             return ""
-        source = bisect_right(self.list_starts, line - 1) - 1
-        return f"{self.lists[source]}, line {line - self.list_starts[source]}"
+        return place(self.lists, self.list_starts, line)
 
     def fingerprint(self) -> str:
         """A digest of the ordered names, masks and labels. Checkpoints store it, so it must never change."""

@@ -31,9 +31,9 @@ def walk(root: str, report: Report, enter: Callable[[str], bool] = lambda _: Tru
         for name in _images(listing.broken):
             path = tree.join(root, start + name)
             report.add("missing", path, f"{path} is a link that leads nowhere.", "Mend or remove the link.")
-        for name in sorted(listing.folders):
-            if not is_clutter(name) and enter(start + name):
-                queue.appendleft((start + name, tree.join(real, name)))
+        inner = [name for name in sorted(listing.folders) if not is_clutter(name) and enter(start + name)]
+        tree.expect_listing(tree.join(root, start + name) for name in inner)
+        queue.extendleft((start + name, tree.join(real, name)) for name in inner)
         for name in sorted(listing.links):
             if not is_clutter(name) and enter(start + name):
                 queue.append((start + name, tree.resolve(tree.join(real, name))))

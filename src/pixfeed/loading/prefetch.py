@@ -10,9 +10,12 @@ from pixfeed.loading.engine import Claim, Engine, Waitable
 from pixfeed.loading.producer import Made, Producer
 from pixfeed.loading.reading import Tally
 from pixfeed.loading.sampler import Cursor, Ticket
+from pixfeed.storage import crew
 
 # Files are read this many batches ahead of rendering, so their headers are there when a batch is planned.
 _READ_AHEAD = 2
+# A store answers late, so this many samples are asked for ahead.
+_FETCH_AHEAD = 3 * crew.THREADS
 _SPARE_BYTES = 16 << 20
 
 
@@ -63,6 +66,7 @@ class Prefetcher:
         self._tickets = producer.sampler.tickets(cursor)
         self._flights: deque[Flight] = deque()
         self._usual_read: int | None = None
+        self._read_ahead = _READ_AHEAD
 
     def continues_at(self, cursor: Cursor) -> bool:
         """Whether a new loop can take over what is in the making."""
@@ -105,11 +109,13 @@ class Prefetcher:
             held += flight.size
             if flight.read_bytes is not None:
                 self._usual_read = flight.read_bytes
+            if flight.tally.fetches:
+                self._read_ahead = max(_READ_AHEAD, _FETCH_AHEAD // self._producer.sampler.batch_size)
             place += 1
 
     def _launch(self, held: int) -> bool:
         if self._flights:
-            if not self._depth or len(self._flights) >= self._depth + _READ_AHEAD or self._usual_read is None:
+            if not self._depth or len(self._flights) >= self._depth + self._read_ahead or self._usual_read is None:
                 return False
             unread = sum(flight.read_bytes is None for flight in self._flights)
             if held + (unread + 1) * self._usual_read > self._budget:

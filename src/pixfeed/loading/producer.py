@@ -117,7 +117,7 @@ class Producer:
             )
             for route in routes
         ]
-        paths.provenance = provenances[0]
+        paths.provenance, paths.views, paths.decode = provenances[0], provenances, self.decode
 
         def gathered(arrays: list[Any]) -> Any:
             return arrays if self.program.has_views else arrays[0]

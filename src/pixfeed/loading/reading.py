@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import time
+import weakref
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +18,9 @@ from pixfeed.loading.decode import Reading
 from pixfeed.loading.engine import Engine, Work
 from pixfeed.loading.foreign import decode_foreign
 from pixfeed.pixel_types import TYPES
+from pixfeed.storage import crew
+from pixfeed.storage.archives import Member
+from pixfeed.storage.fetching import Fetch, all_plain
 from pixfeed.transforms.stage import Pairs
 from pixfeed.transforms.track import Track
 
@@ -47,22 +53,57 @@ class Tally:
 
     sources: list[_native.Sources] = field(default_factory=list)
     held_bytes: int = 0
+    fetches: bool = False  # some bytes come from a store or a table, and so take long to arrive
     pillow_files: int = 0
     pillow_seconds: float = 0
     function_seconds: float = 0
 
 
-def start_reading(engine: Engine, paths: list[str], reading: Reading, cache: _native.Cache | None) -> _native.Sources:
+class Started:
+    """A read job. It is submitted at once, or else when the bytes that it lacks have arrived."""
+
+    def __init__(self, sources: _native.Sources, arrival: Future[Any] | None = None) -> None:
+        self.sources, self.arrival = sources, arrival
+        if arrival:
+            weakref.finalize(self, _abandon, arrival, os.getpid())
+
+
+def _abandon(arrival: Future[Any], process: int) -> None:
+    if process == os.getpid():  # in a forked child its lock may be held for ever
+        arrival.cancel()
+
+
+def start_reading(engine: Engine, paths: list[str], reading: Reading, cache: _native.Cache | None) -> Started:
+    """Paths may lead into archives, tables and stores."""
     sources = _native.read(paths, reading.native(), engine.file_memory, cache)
+    if not all_plain(paths) and (tasks := Fetch(sources, cache is not None).tasks(paths)):
+        return Started(sources, engine.watch(crew.start(tasks)))
     engine.submit(sources)
-    return sources
+    return Started(sources)
+
+
+def start_decoding(engine: Engine, files: list[bytes], reading: Reading) -> Started:
+    """The same for files that are in memory."""
+    sources = _native.read([""] * len(files), reading.native(), engine.file_memory, None)
+    for index, file in enumerate(files):
+        sources.give(index, np.frombuffer(file, np.uint8), 0, Member())
+    engine.submit(sources)
+    return Started(sources)
 
 
 def finish_reading(
-    engine: Engine, sources: _native.Sources, reading: Reading, tally: Tally
+    engine: Engine, started: Started, reading: Reading, tally: Tally
 ) -> Work[tuple[Images, dict[int, str]]]:
-    """Also gives, for each file that failed, the rest of a sentence that starts with its path."""
-    tally.sources.append(sources)
+    """Also gives, for each file that failed, the rest of a sentence that starts with its path.
+
+    A store that fails is not a fault of any file, and raises.
+    """
+    tally.sources.append(sources := started.sources)
+    if started.arrival:
+        tally.fetches = True
+        yield [started.arrival]
+        started.arrival.result()
+        engine.submit(sources)
     yield [sources]
     images, faults = Images(sources), sources.errors()
     foreign = [] if images.ready.all() else [i for i in np.flatnonzero(images.ready == 0).tolist() if i not in faults]

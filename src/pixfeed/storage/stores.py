@@ -1,0 +1,171 @@
+"""Requests to S3, GCS, Azure and HTTP, through obstore. Each blocks, retries, and gives up in bounded time."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote
+
+from pixfeed.errors import PixfeedError
+from pixfeed.storage import urls
+
+_Result = TypeVar("_Result")
+
+_PATIENCE = "PIXFEED_STORE_TIMEOUT"
+_SECRET_NAME = re.compile("KEY|SECRET|TOKEN|PASSWORD|SAS|CREDENTIAL")
+_STATUS = re.compile(r"status(?: code)?:? \(?(\d{3})\b", re.IGNORECASE)
+_KNOWN_CAUSES = {
+    r"api/token|oauth2|token request|computeMetadata": "no credentials were found in the environment",
+    r"NoSuchBucket|ContainerNotFound": "there is no such bucket",
+    r"redirect without LOCATION": "the bucket is in another region than AWS_REGION names",
+    r"RangeNotSupported|NotPartial|Range request not supported|non-partial": "the server cannot send part of a file",
+    r"MissingContentLength|Content-Length Header missing": "the server does not say how long the file is",
+    r"Connection ?refused": "the connection was refused",
+    r"dns error": "the host is unknown",
+    r"InvalidCertificate": "the server's certificate is not trusted",
+    r"timed ?out": "the server did not answer in time",
+}
+# obstore retries a request, but cannot always resume a reply that breaks off.
+_BROKEN_REPLY = re.compile(r"kind: (?:Body|Decode|Interrupted|Unknown)|IncompleteBody|response body", re.IGNORECASE)
+
+
+class StoreError(PixfeedError):
+    """The store failed, which says nothing about the file. Never a reason to skip a sample."""
+
+
+class Forbidden(StoreError):
+    pass
+
+
+class Facts(NamedTuple):
+    size: int
+    version: int  # changes with the bytes
+
+
+class _Clients:
+    """One for each bucket or host."""
+
+    def __init__(self) -> None:
+        self.known: dict[str, tuple[Any, float]] = {}
+        self._lock = threading.Lock()
+        self._process: int | None = None
+
+    def get(self, origin: str) -> tuple[Any, float]:
+        """Also gives the seconds for which it retries."""
+        if self._process not in (None, os.getpid()):
+            raise StoreError(
+                f"{origin} cannot be read in a process that was forked after a store was used. "
+                'Start processes with multiprocessing.get_context("spawn").'
+            )
+        if client := self.known.get(origin):
+            return client
+        self._process = os.getpid()
+        with self._lock:
+            return self.known.get(origin) or self.known.setdefault(origin, _connect(origin))
+
+
+_clients = _Clients()
+
+
+def reread_settings() -> None:
+    _clients.known.clear()
+
+
+def _connect(origin: str) -> tuple[Any, float]:
+    try:
+        from obstore import store
+    except ImportError:
+        raise StoreError(f'Reading {origin} needs obstore. Run: pip install "pixfeed[stores]"') from None
+    written = os.environ.get(_PATIENCE) or "60"
+    if not re.fullmatch(r"\d{1,6}(\.\d*)?", written) or not (patience := float(written)):
+        raise StoreError(f"{_PATIENCE} is {written!r}, but must be a number of seconds above 0.")
+    span = timedelta(seconds=patience)
+    backoff = {"init_backoff": min(timedelta(seconds=0.05), span / 20), "max_backoff": span / 10, "base": 2}
+    client = (store.HTTPStore if urls.is_web(origin) else store).from_url(
+        origin,
+        # Plain HTTP is used only where the URL or the endpoint says so.
+        client_options={"allow_http": True, "connect_timeout": span / 4, "read_timeout": span / 2, "timeout": span * 5},
+        retry_config={"max_retries": 1000, "retry_timeout": span, "backoff": backoff},
+    )
+    return client, patience
+
+
+def _request(action: str, url: str, send: Callable[[Any, str], _Result]) -> _Result | None:
+    """None where the store says that there is no such object."""
+    origin, key = urls.parts(url)
+    start, patience, tries = time.monotonic(), 0.0, 0
+    while True:
+        try:
+            client, patience = _clients.get(origin)
+            return send(client, unquote(key[1:]) if urls.is_web(origin) else key[1:])
+        except StoreError:
+            raise
+        except Exception as error:
+            # The error itself is dropped: it may quote keys, tokens and signed URLs.
+            kind, text = type(error).__name__, str(error)
+        if kind in ("FileNotFoundError", "NotFoundError") and not re.search("NoSuchBucket|ContainerNotFound", text):
+            return None
+        if not _BROKEN_REPLY.search(text) or time.monotonic() - start > patience:
+            break
+        tries += 1
+        time.sleep(min(0.02 * tries**2, patience / 10))
+    _clients.known.pop(origin, None)  # the user may mend the settings and try again
+    status = found[1] if (found := _STATUS.search(text)) else None
+    if kind in ("PermissionDeniedError", "UnauthenticatedError") or status in ("401", "403"):
+        raise Forbidden(f"Cannot {action} {url}: access is denied. Check the credentials in the environment.")
+    waited = time.monotonic() - start
+    retried = f" It was tried for {waited:.0f} s, which {_PATIENCE} sets." if waited >= patience > 0 else ""
+    raise StoreError(f"Cannot {action} {url}: {_cause(text, status)}. Check the store and its settings.{retried}")
+
+
+def _cause(text: str, status: str | None) -> str:
+    for pattern, cause in _KNOWN_CAUSES.items():
+        if re.search(pattern, text, re.IGNORECASE):
+            return cause
+    if status:
+        return f"the server answers with status {status}"
+    line = re.sub(rf"{urls.START}\S+", "...", text.partition("\n")[0])
+    for name, value in os.environ.items():
+        if len(value) > 3 and _SECRET_NAME.search(name.upper()):
+            line = line.replace(value, "...")
+    return ascii(line[:200])[1:-1]
+
+
+def _facts(meta: dict[str, Any]) -> Facts:
+    # Listings and replies quote a tag differently, and give times to different precision.
+    mark = (meta["e_tag"] or "").removeprefix("W/").strip('"') or int(meta["last_modified"].timestamp())
+    digest = hashlib.blake2b(f"{meta['size']} {mark}".encode(), digest_size=8).digest()
+    return Facts(meta["size"], int.from_bytes(digest, "little", signed=True))
+
+
+def head(url: str) -> Facts | None:
+    return _request("read", url, lambda client, key: _facts(client.head(key)))
+
+
+def get(url: str, span: tuple[int, int] | None = None, limit: int = 1 << 31) -> tuple[Any, Facts] | None:
+    """A buffer with the object, or with its bytes from one offset to another; None in its place past `limit`."""
+
+    def send(client: Any, key: str) -> tuple[Any, Facts]:
+        reply = client.get(key, options={"range": span}) if span else client.get(key)
+        facts = _facts(reply.meta)
+        return (reply.bytes() if span or facts.size <= limit else None), facts
+
+    return _request("read", url, send)
+
+
+def list_folder(url: str) -> tuple[dict[str, Facts], list[str]]:
+    """The files and the sub-folders, from however many pages."""
+
+    def send(client: Any, key: str) -> tuple[dict[str, Facts], list[str]]:
+        found = client.list_with_delimiter(key or None)
+        # Consoles mark a folder with an empty object of the folder's own name.
+        files = {meta["path"].rpartition("/")[2]: _facts(meta) for meta in found["objects"] if meta["path"] != key}
+        return files, [prefix.rpartition("/")[2] for prefix in found["common_prefixes"]]
+
+    return _request("list", url, send) or ({}, [])

@@ -1,0 +1,91 @@
+"""Against moto's S3 server, on loopback."""
+
+import itertools
+import shutil
+
+import pytest
+from support import noise, save
+
+import pixfeed as pf
+
+pytest.importorskip("obstore")
+moto = pytest.importorskip("moto.server")
+boto3 = pytest.importorskip("boto3")
+
+_serial = itertools.count()
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+class Bucket:
+    def __init__(self, endpoint, secrets):
+        self.name = f"bucket-{next(_serial)}"
+        self.url = f"s3://{self.name}"
+        self._client = boto3.client(
+            "s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id=secrets[0], aws_secret_access_key=secrets[1]
+        )
+        self._client.create_bucket(Bucket=self.name)
+
+    def put(self, key, content=b""):
+        self._client.put_object(Bucket=self.name, Key=key, Body=content)
+
+    def upload(self, folder):
+        for file in folder.rglob("*"):
+            # Consoles make an empty object for each folder.
+            self.put(f"{file.relative_to(folder)}{'/' * file.is_dir()}", b"" if file.is_dir() else file.read_bytes())
+
+
+@pytest.fixture
+def bucket(endpoint, monkeypatch, secrets):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    return Bucket(endpoint, secrets)
+
+
+def test_a_bucket_gives_what_its_folder_gives(data, bucket, same_pixels):
+    for name in "a/my cat+1 [x] 100%.png", "a/a%20b#?.png", "b/猫é.PNG", "b/._1.png", "__MACOSX/a.png":
+        save(data / "photos" / name, noise(9, 9))
+    (data / "street/ids.csv").write_text("\ufeffid;label\r\nimages\\7;1\r\n/images/3.jpg;0\r\n")
+    shutil.make_archive(data / "street", "zip", data / "street")
+    bucket.upload(data)
+    for path in "photos/", "street", "street/images", "street/train.txt", "street/ids.csv", "street.zip", "*/*/?.png":
+        ours, theirs = pf.scan(f"{bucket.url}/{path}"), pf.scan(data / path)
+        assert str(list(ours)).replace(bucket.url, str(data)) == str(list(theirs))
+        same_pixels(ours, theirs)
+
+
+def test_the_top_of_a_bucket_is_a_folder(data, bucket, same_pixels):
+    bucket.upload(data / "photos")
+    same_pixels(pf.scan(bucket.url), pf.scan(data / "photos"))
+
+
+def test_listings_run_over_pages(bucket, monkeypatch):
+    monkeypatch.setenv("MOTO_S3_DEFAULT_MAX_KEYS", "7")
+    for number in range(30):
+        bucket.put(f"a/{number}.png")
+        bucket.put(f"class{number}/0.png")
+    dataset = pf.scan_classes(bucket.url)
+    assert (len(dataset), len(dataset.classes)) == (60, 31)
+
+
+def test_listed_versions_are_those_that_the_cache_keeps(data, bucket):
+    bucket.upload(data / "street")
+    for hits in 0, 24, 23:
+        with pf.Loader(pf.scan(bucket.url), batch_size=12, cache=data / "cache", prefetch=0) as loader:
+            (batch,) = loader
+        assert loader.stats()["cache_hits"] == hits
+        if hits == 24:
+            bucket.put("images/0.jpg", (data / "street/images/1.jpg").read_bytes())
+    assert (batch["image"][0] == batch["image"][1]).all()
+
+
+def test_wrong_paths_say_so(bucket):
+    with pytest.raises(pf.PixfeedError, match=f"{bucket.url}/train does not exist"):
+        pf.scan(f"{bucket.url}/train")
+    with pytest.raises(pf.PixfeedError, match="no such bucket"):
+        pf.scan("s3://absent/train")

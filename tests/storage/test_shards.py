@@ -1,0 +1,99 @@
+import io
+import tarfile
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import blobs, noise
+
+import pixfeed as pf
+from pixfeed.datasets import scan_shards
+
+
+def png(pixels):
+    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def shard(path, files):
+    path.parent.mkdir(exist_ok=True)
+    with tarfile.open(path, "w") as tar:
+        for name, content in files:
+            info = tarfile.TarInfo(name)
+            info.size = len(content)
+            tar.addfile(info, io.BytesIO(content))
+    return path
+
+
+@pytest.fixture
+def shards(tmp_path):
+    def sample(number):
+        yield f"v1.0/{9 - number}.{'png' if number else 'JPG'}", png(noise(6, 9, seed=number))
+        yield f"v1.0/{9 - number}.seg.png", png(blobs(6, 9, seed=number))
+        yield f"v1.0/{9 - number}.cls", b"%d\n" % (number % 4)
+        yield f"v1.0/{9 - number}.txt", f"café {number}".encode()
+        yield f"v1.0/._{9 - number}.png", b"clutter"
+
+    for part in range(3):
+        files = [file for number in range(3 * part, 3 * part + 3) for file in sample(number)]
+        shard(tmp_path / f"shards/train-{part:03}.tar", [("README.md", b"words"), *files])
+    shard(tmp_path / "shards/val-000.tar", sample(9))
+    return tmp_path / "shards"
+
+
+def check(dataset):
+    (batch,) = pf.Loader(dataset, batch_size=9)
+    assert np.array_equal(batch["image"], [noise(6, 9, seed=number) for number in range(9)])
+    assert np.array_equal(batch["mask"], [blobs(6, 9, seed=number) for number in range(9)])
+    assert batch["label"].tolist() == [number % 4 for number in range(9)]
+    return batch
+
+
+@pytest.mark.parametrize("pattern", ["train-{000..002}.tar", "train-*.tar"])
+def test_samples_keep_their_order_and_fields(shards, pattern):
+    assert check(scan_shards(shards / pattern, columns=["txt"]))["txt"] == [f"café {number}" for number in range(9)]
+    check(pf.scan(shards / pattern))
+
+
+def test_scan_takes_the_training_shards_of_a_folder(shards):
+    check(pf.scan(shards))
+    assert len(scan_shards(shards)) == 10
+    assert pf.scan(shards / "val-000.tar")[0]["label"] == 1
+
+
+def test_shards_on_a_web_server(shards, server):
+    pytest.importorskip("obstore")
+    check(pf.scan(f"{server.url}/shards/train-{{000..002}}.tar"))
+
+
+def test_fields_can_be_named(tmp_path):
+    path = shard(tmp_path / "a.tar", [("1.jpg", b""), ("1.png", b""), ("1.kind", b"dog")])
+    with pytest.raises(pf.PixfeedError, match=r"a\.tar/1 has the images jpg and png"):
+        scan_shards(path)
+    for chosen in {"mask": "png"}, {"image": ".jpg", "mask": "png"}:
+        dataset = scan_shards(path, label="kind", classes=["cat", "dog"], **chosen)
+        assert dataset[0] == {"path": f"{path}/1.jpg", "mask_path": f"{path}/1.png", "label": 1}
+    with pytest.raises(pf.PixfeedError, match="label='cls' fits no field"):
+        scan_shards(path, label="cls")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ([("2.jpg", b"")], r"a\.tar/2 has no label, only jpg"),
+        ([("2.cls", b"0")], r"a\.tar/2 has no image"),
+        ([("1.jpg", b"")], r"1\.jpg is in its shard twice"),
+        ([("2.jpg", b""), ("2.cls", b"0.5")], r"2\.cls has the label 0\.5"),
+        ([("2.jpg", b""), ("2.cls", b"\0\1")], r"2\.cls is not text"),
+    ],
+)
+def test_unsound_samples_are_reported(tmp_path, files, message):
+    with pytest.raises(pf.PixfeedError, match=message):
+        scan_shards(shard(tmp_path / "a.tar", [("1.jpg", b""), ("1.cls", b"3"), *files]))
+
+
+def test_a_missing_shard_is_an_error(shards):
+    with pytest.raises(pf.PixfeedError, match=r"train-003\.tar does not exist"):
+        scan_shards(shards / "train-{000..003}.tar")
+    with pytest.raises(pf.PixfeedError, match=r"Found no \.tar files"):
+        scan_shards(shards / "test-*.tar")

@@ -1,0 +1,109 @@
+import json
+
+import numpy as np
+import pytest
+
+import pixfeed as pf
+from pixfeed.datasets import scan_table
+
+pa = pytest.importorskip("pyarrow")
+parquet = pytest.importorskip("pyarrow.parquet")
+
+
+def write(path, columns, names=None, **options):
+    table = pa.table(columns)
+    if names:
+        features = {"label": {"names": names, "_type": "ClassLabel"}}
+        table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".parquet":
+        parquet.write_table(table, path, row_group_size=5, **options)
+    else:
+        stream = path.suffix == ".arrow"
+        packing = pa.ipc.IpcWriteOptions(compression=None if stream else "lz4")
+        with (pa.ipc.new_stream if stream else pa.ipc.new_file)(str(path), table.schema, options=packing) as writer:
+            writer.write_table(table, 5)
+    return path
+
+
+def cells(data, folder, numbers=range(12)):
+    files = [next((data / "street" / folder).glob(f"{number}.*")) for number in numbers]
+    return [{"bytes": file.read_bytes(), "path": file.name} for file in files]
+
+
+@pytest.fixture
+def pairs(data):
+    return pf.scan(data / "street/train.txt")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "arrow", "feather"])
+@pytest.mark.parametrize("remote", [False, True])
+def test_hugging_faces_layout(data, pairs, same_pixels, server, suffix, remote):
+    if remote:
+        pytest.importorskip("obstore")
+    for name, numbers in ("train-0", range(7)), ("train-1", range(7, 12)), ("test-0", range(2)):
+        columns = {"image": cells(data, "images", numbers), "annotation": cells(data, "masks", numbers)}
+        write(data / f"set/data/{name}.{suffix}", columns | {"label": [n % 2 for n in numbers]}, ["2", "1"])
+    dataset = pf.scan(f"{server.url}/data/set/data/train-{{0..1}}.{suffix}" if remote else data / "set")
+    assert dataset.classes == ["2", "1"]
+    assert dataset[8]["path"].endswith(f"train-1.{suffix}/image/1")
+    same_pixels(dataset, pairs.with_columns(label=np.arange(12) % 2), cache="memory" if remote else None)
+
+
+def test_paths_labels_and_other_columns(data, same_pixels):
+    columns = {
+        "File_Name": [f"images/{number}.jpg" for number in range(12)],
+        "class": pa.array(["b", "a"] * 6).dictionary_encode(),
+        "age": [None, *range(11)],
+        "index": list("abcdefghijkl"),
+        "boxes": [[1, 2]] * 12,
+        "__index_level_0__": list(range(12)),
+    }
+    dataset = scan_table(write(data / "t.parquet", columns), data / "street")
+    assert dataset.classes == ["a", "b"]
+    assert dataset[2] == {"path": f"{data}/street/images/2.jpg", "label": 1, "age": 1.0, "index_column": "c"}
+    assert np.isnan(dataset[0]["age"])
+    with pytest.raises(pf.PixfeedError, match=r"images/0\.jpg does not exist \(t\.parquet, row 0\)"):
+        scan_table(data / "t.parquet")
+
+
+@pytest.mark.parametrize("statistics", [True, False])
+def test_rows_may_hold_bytes_or_paths(data, pairs, same_pixels, statistics):
+    images = cells(data, "images")
+    for number in 1, 5, 6, 7, 8, 9:
+        images[number] = {"bytes": None, "path": f"images/{number}.jpg"}
+    masks = [cell["bytes"] for cell in cells(data, "masks")]
+    dataset = scan_table(write(data / "street/t.parquet", {"a": images, "mask": masks}, write_statistics=statistics))
+    same_pixels(dataset, pairs)
+    dataset[::-1].to_csv(data / "saved.csv")
+    assert list(pf.scan(data / "saved.csv")) == list(dataset[::-1])
+
+
+def test_withheld_labels_are_left_out(data):
+    path = write(data / "t.parquet", {"image": cells(data, "images"), "label": [-1] * 12}, ["a"])
+    assert list(scan_table(path)[0]) == ["path"]
+
+
+def test_a_bad_cell_is_named_with_its_row(data):
+    images = [cell["bytes"] for cell in cells(data, "images")]
+    images[7] = images[7][:-200]
+    with pytest.raises(pf.PixfeedError, match=r"t\.parquet/image/7 \(t\.parquet, row 7\) "):
+        list(pf.Loader(scan_table(write(data / "t.parquet", {"image": images}))))
+    images[3] = None
+    with pytest.raises(pf.PixfeedError, match=r"t\.parquet, row 3 has no image"):
+        scan_table(write(data / "t.parquet", {"image": images}))
+
+
+def test_unclear_and_damaged_tables_say_why(data):
+    path = write(data / "t.parquet", {"left": cells(data, "images"), "right": cells(data, "images")})
+    with pytest.raises(pf.PixfeedError, match="Pass image="):
+        scan_table(path)
+    assert len(scan_table(path, image="right")) == 12
+    with pytest.raises(pf.PixfeedError, match=r"Choose among \['left', 'right'\]"):
+        scan_table(path, image="middle")
+    with pytest.raises(pf.PixfeedError, match="the same columns"):
+        scan_table([path, write(data / "u.parquet", {"left": cells(data, "images")})])
+    for file in path, write(data / "t.arrow", {"image": cells(data, "images")}):
+        file.write_bytes(file.read_bytes()[:-300])
+        with pytest.raises(pf.PixfeedError, match="cannot be read as a table"):
+            scan_table(file)
