@@ -17,6 +17,8 @@ from pixfeed.datasets import (
     scan_files,
     scan_list,
     scan_pairs,
+    scan_shards,
+    scan_table,
 )
 from pixfeed.errors import PixfeedError
 from pixfeed.loading.decode import Decode
@@ -24,11 +26,26 @@ from pixfeed.loading.loader import Loader
 
 if _typing.TYPE_CHECKING:
     from pixfeed import recipes
+    from pixfeed.audit import check
+    from pixfeed.outputs.buckets import shape_buckets
+    from pixfeed.outputs.pipeline import Pipeline
+    from pixfeed.outputs.restoring import restore
+    from pixfeed.outputs.sources import source_masks, source_sizes
+    from pixfeed.outputs.tiles import predict_tiles
+    from pixfeed.outputs.writer import Writer
     from pixfeed.viewing.tensorboard import to_tensorboard
 
 # Imported on first use, so that a training run's first batch does not wait for them. By name: its module.
 _LAZY = {
+    "Pipeline": "pixfeed.outputs.pipeline",
+    "Writer": "pixfeed.outputs.writer",
+    "check": "pixfeed.audit",
+    "predict_tiles": "pixfeed.outputs.tiles",
     "recipes": "pixfeed.recipes",
+    "restore": "pixfeed.outputs.restoring",
+    "shape_buckets": "pixfeed.outputs.buckets",
+    "source_masks": "pixfeed.outputs.sources",
+    "source_sizes": "pixfeed.outputs.sources",
     "to_tensorboard": "pixfeed.viewing.tensorboard",
 }
 
@@ -38,8 +55,13 @@ __all__ = [
     "Dataset",
     "Decode",
     "Loader",
+    "Pipeline",
     "PixfeedError",
+    "Writer",
+    "check",
+    "predict_tiles",
     "recipes",
+    "restore",
     "scan",
     "scan_classes",
     "scan_csv",
@@ -47,6 +69,11 @@ __all__ = [
     "scan_files",
     "scan_list",
     "scan_pairs",
+    "scan_shards",
+    "scan_table",
+    "shape_buckets",
+    "source_masks",
+    "source_sizes",
     "to_tensorboard",
     "transforms",
 ]

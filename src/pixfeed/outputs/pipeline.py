@@ -1,0 +1,134 @@
+"""A Loader's preprocessing without its dataset: saved as JSON, and applied to one image in memory."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed.datasets.naming import PathArg, absolute
+from pixfeed.errors import PixfeedError, SampleFaults
+from pixfeed.loading.arguments import choice, whole
+from pixfeed.loading.decode import Decode, Reading
+from pixfeed.loading.engine import Engine, Work
+from pixfeed.loading.loader import Loader
+from pixfeed.loading.reading import Tally, finish_reading, raise_faults, start_decoding
+from pixfeed.outputs.in_memory import Batcher
+from pixfeed.outputs.predictions import Layout
+from pixfeed.outputs.saved_steps import arguments_of, built, decoded, encoded
+from pixfeed.pixel_types import IMAGE_TYPES, type_name
+from pixfeed.storage import tree
+from pixfeed.transforms.program import Program, Transform
+
+_FORMAT, _VERSION = "pixfeed-steps", 1
+_NAME = "the image in memory"
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """All that decides a sample's pixels. The arguments are a Loader's."""
+
+    transforms: Iterable[Transform]
+    _: KW_ONLY
+    decode: Decode = Decode()  # noqa: RUF009 (it is frozen)
+    layout: Layout | None = None
+    dtype: Any = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "transforms", Program(self.transforms).transforms)
+        if not isinstance(self.decode, Decode):
+            raise PixfeedError(f"decode is {self.decode!r}, but must be a pf.Decode(...).")
+        if self.layout is not None:
+            choice("layout", self.layout, ("NCHW", "NHWC"))
+        if self.dtype is not None:
+            object.__setattr__(self, "dtype", type_name(self.dtype, "dtype", IMAGE_TYPES))
+
+    @classmethod
+    def of(cls, loader: Loader) -> Pipeline:
+        """The one that this Loader runs."""
+        if not isinstance(loader, Loader):
+            raise PixfeedError(f"Pipeline.of takes a Loader, not a {type(loader).__name__}. Write Pipeline(steps).")
+        decode, output = loader._producer.decode, loader._producer.output
+        return cls(loader.transforms, decode=decode, layout="NCHW" if output.planar else "NHWC", dtype=output.dtype)
+
+    def save(self, file: PathArg) -> None:
+        """Writes JSON, whole or not at all. Only built-in steps can be saved."""
+        head = {
+            "format": _FORMAT,
+            "version": _VERSION,
+            "decode": arguments_of(self.decode),
+            "layout": self.layout,
+            "dtype": self.dtype,
+        }
+        # A line for each step reads well in a diff.
+        lines = "".join(f"  {json.dumps(key)}: {json.dumps(value)},\n" for key, value in head.items())
+        steps = ",".join(f"\n    {json.dumps(encoded(step))}" for step in self.transforms)
+        with tree.replace_text(absolute(file)) as text:
+            text.write(f'{{\n{lines}  "steps": [{steps}\n  ]\n}}\n')
+
+    @classmethod
+    def load(cls, file: PathArg) -> Pipeline:
+        """Reads what `save` wrote. Nothing in the file is imported or run."""
+        with tree.open_text(path := absolute(file)) as text:
+            try:
+                return cls._from_json(json.load(text))
+            except PixfeedError as error:
+                raise PixfeedError(f"{path}: {error}") from None
+            except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+                raise PixfeedError(
+                    f"{path} is damaged, or was not written by Pipeline.save: {type(error).__name__}: {error}."
+                ) from None
+
+    @classmethod
+    def _from_json(cls, saved: Any) -> Pipeline:
+        if not isinstance(saved, dict) or saved.get("format") != _FORMAT:
+            raise PixfeedError("This is JSON, but was not written by Pipeline.save.")
+        if saved["version"] != _VERSION:
+            raise PixfeedError(f"It has version {saved['version']!r}, but this pixfeed reads {_VERSION}. Upgrade it.")
+        steps, decode = decoded(saved["steps"]), built(Decode, saved["decode"])
+        return cls(steps, decode=decode, layout=saved["layout"], dtype=saved["dtype"])
+
+    def apply(
+        self,
+        image: bytes | bytearray | memoryview | NDArray[Any],
+        *,
+        framework: str = "numpy",
+        device: Any = None,
+        seed: int = 0,
+    ) -> dict[str, Any]:
+        """A batch of one, from a file's bytes or a (height, width[, channels]) array. `restore` takes it too.
+
+        Random steps draw as they do for the first sample of a Loader with this seed.
+        """
+        batcher = Batcher(Program(self.transforms), self.decode, framework, device, self.layout, self.dtype)
+        with closing(Engine(1)) as engine:
+            try:
+                return engine.finish(self._make(engine, batcher, _as_file(image), whole("seed", seed, None)))
+            except SampleFaults as faults:
+                raise PixfeedError(f"{_NAME.capitalize()} {faults.causes[0]}.") from None
+
+    def _make(self, engine: Engine, batcher: Batcher, file: bytes, seed: int) -> Work[dict[str, Any]]:
+        reading = Reading(self.decode, whole=len(Program(self.transforms).routes) > 1)
+        images, faults = yield from finish_reading(engine, start_decoding(engine, [file], reading), reading, Tally())
+        raise_faults(faults, of_masks=False)
+        images.turn(self.decode.exif is not False)
+        return (yield from batcher.make(engine, images, _NAME, seed))
+
+
+def _as_file(image: object) -> bytes:
+    if isinstance(image, bytes | bytearray | memoryview):
+        return bytes(image)
+    if not isinstance(image, np.ndarray) or image.dtype.kind not in "biuf":
+        raise PixfeedError(
+            f"apply takes a file's bytes or a NumPy array of numbers, not a {type(image).__name__}. "
+            'Pass Path(file).read_bytes(), or np.asarray(picture.convert("RGB")).'
+        )
+    # As a .npy file, an array gets its channels and depth by the rules that any file does.
+    np.save(file := io.BytesIO(), image)
+    return file.getvalue()

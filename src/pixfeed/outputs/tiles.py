@@ -1,0 +1,133 @@
+"""Runs a model over images that are too large for it, a few tiles at a time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed import _native, resources
+from pixfeed.datasets import Dataset
+from pixfeed.errors import PixfeedError, SampleFaults
+from pixfeed.loading.arguments import whole
+from pixfeed.loading.decode import Decode
+from pixfeed.loading.engine import Engine
+from pixfeed.loading.loader import Loader
+from pixfeed.loading.reading import Images
+from pixfeed.outputs.in_memory import Batcher
+from pixfeed.outputs.predictions import Kind, Layout, Meaning, Size
+from pixfeed.outputs.restoring import Prediction, in_layout, predictions_for
+from pixfeed.outputs.skipping import Skip, mask_steps_in
+from pixfeed.outputs.stitching import Tiling, stitched
+from pixfeed.transforms import PadTo
+from pixfeed.transforms.program import Program, Transform
+
+_SPARE_BYTES = 64 << 20
+
+
+def predict_tiles(
+    dataset: Dataset,
+    model: Callable[[Any], Any],
+    transforms: Iterable[Transform] = (),
+    *,
+    size: int | Size,
+    overlap: int | Size = 0,
+    batch_size: int = 1,
+    kind: Kind | None = None,
+    align_corners: bool | None = None,
+    trust_functions: bool = False,
+    framework: str = "numpy",
+    device: Any = None,
+    layout: Layout | None = None,
+    dtype: Any = None,
+    decode: Decode = Decode(),  # noqa: B008 (it is frozen)
+) -> Iterator[tuple[dict[str, Any], NDArray[Any]]]:
+    """Gives `(batch, predictions)` for one image after another, ready for `Writer.write`.
+
+    Each image is decoded once, and cut into tiles that overlap by at least `overlap`. The steps run on each tile, and
+    `model` gets `batch_size` of them at a time. The batch holds no pixels. The predictions are a NumPy array of shape
+    (1, height, width) or (1, height, width, channels). The other arguments are those of `restore` and of a Loader.
+    """
+    sizes, overlaps = _pair("size", size, 1), _pair("overlap", overlap, 0)
+    if overlaps[0] >= sizes[0] or overlaps[1] >= sizes[1]:
+        raise PixfeedError(f"overlap is {overlap}, but must be less than size, which is {size}.")
+    if not callable(model):
+        raise PixfeedError(f"model is a {type(model).__name__}, but must be a function of a batch of tiles.")
+    program = Program([PadTo(sizes), *Program(transforms).transforms])
+    tiler = _Tiler(
+        model,
+        Batcher(program, decode, framework, device, layout, dtype),
+        Meaning(kind, align_corners=align_corners, trust_functions=trust_functions),
+        sizes,
+        overlaps,
+        whole("batch_size", batch_size, 1),
+    )
+    if isinstance(dataset, Dataset) and not len(dataset):
+        return iter(())
+    loader = Loader(dataset, [Skip(False, mask_steps_in(program.routes[0]))], decode=decode)
+    # Not a loop over the Loader, whose threads would keep the next image and a decoder's copy of it.
+    return (tiler.predict(loader.batch_at(0, row)) for row in range(len(dataset)))
+
+
+def _pair(name: str, value: Any, low: int) -> Size:
+    height, width = value if isinstance(value, tuple | list) and len(value) == 2 else (value, value)
+    return whole(name, height, low), whole(name, width, low)
+
+
+@dataclass(frozen=True)
+class _Tiler:
+    model: Callable[[Any], Any]
+    batcher: Batcher
+    meaning: Meaning
+    size: Size
+    overlap: Size
+    batch_size: int
+
+    def predict(self, batch: dict[str, Any]) -> tuple[dict[str, Any], NDArray[Any]]:
+        batch.pop("mask", None)
+        image = batch.pop("image")[0]
+        rows, columns = map(Tiling, image.shape[:2], self.size, self.overlap)
+        with closing(Engine(resources.usable_threads())) as engine:
+            engine.batch_memory.keep(_SPARE_BYTES)
+            tiles = self._predictions(engine, image, batch["path"][0], rows, columns)
+            first = next(tiles)
+            result = None
+            for place, part in stitched(map(_blendable, itertools.chain([first], tiles)), rows, columns):
+                part = part if first.kind == "labels" else first.finished(part)
+                if result is None:
+                    result = np.empty((*image.shape[:2], part.shape[2]), part.dtype)
+                np.copyto(result[place], part, "safe")
+        assert result is not None
+        return batch, in_layout(result, first, planar=False)[None]
+
+    def _predictions(
+        self, engine: Engine, image: NDArray[Any], path: str, rows: Tiling, columns: Tiling
+    ) -> Iterator[Prediction]:
+        corners = list(itertools.product(rows.starts, columns.starts))
+        for first in range(0, len(corners), self.batch_size):
+            tiles = [
+                np.ascontiguousarray(image[top : top + rows.size, left : left + columns.size])
+                for top, left in corners[first : first + self.batch_size]
+            ]
+            try:
+                batch = engine.finish(self.batcher.make(engine, Images(_native.hold(tiles)), path, first=first))
+            except SampleFaults as faults:
+                raise PixfeedError(f"A tile of {path} {next(iter(faults.causes.values()))}.") from None
+            given = batch["image"]
+            output = [self.model(view) for view in given] if isinstance(given, list) else self.model(given)
+            yield from predictions_for(batch, output, self.meaning)
+
+
+def _blendable(tile: Prediction) -> NDArray[Any]:
+    """A copy, at the tile's size in the image."""
+    if not tile.is_complete:
+        raise PixfeedError("The steps crop the tiles, which would leave holes. Leave out the crop, and set size.")
+    if tile.kind == "labels":
+        return tile.restored().copy()
+    values = replace(tile, kind="values").restored()
+    return values.astype(np.result_type(values, np.float32), order="C")
