@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -9,6 +10,8 @@ from typing import Literal, NamedTuple
 from pixfeed.datasets.problems import printable
 
 Severity = Literal["error", "warning"]
+
+_MASK_STEP = re.compile(r"\bMask(?:Binary|Colors|Soft)\(")
 
 
 class Kind(NamedTuple):
@@ -74,7 +77,10 @@ def finding(
     kind: str, dataset: int, path: str, message: str, *, fix: str = "", other: str | None = None, of_mask: bool = False
 ) -> Finding:
     severity, _, usual_fix = KINDS[kind]
-    return Finding(kind, severity, dataset, path, other, printable(message), sys.intern(fix or usual_fix), of_mask)
+    fix = fix or usual_fix
+    if _MASK_STEP.search(fix):
+        fix += " To check with such a step, give your Loader (--recipe module:name)."
+    return Finding(kind, severity, dataset, path, other, printable(message), sys.intern(fix), of_mask)
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -63,14 +64,18 @@ def _spelling(track: Track, effect: str, rows: int, row_bytes: int, constants: t
     return track
 
 
-def digests(engine: Engine, images: Images, slots: Slots, track: Track, faults: Faults) -> Work[Measured]:
-    """One number for each image, equal for equal pixels."""
+def digests(engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
+    """One number for each image, equal for equal pixels. They are taken as stored, however a mask turns them."""
+    images = copy.copy(images)
+    images.turn(False)
+    track = images.track(slots, masks=False)
     slots, values = yield from rendered(engine, images, slots, _spelling(track, "digest", 1, 8), faults)
     return Measured(slots, values.ravel().view(np.uint64))
 
 
-def moments(engine: Engine, images: Images, slots: Slots, track: Track, faults: Faults) -> Work[Measured]:
+def moments(engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
     """For each image a row of its channels' means, and a row of their summed squared deviations."""
+    track = images.track(slots, masks=False)
     spelling = _spelling(track, "moments", 1, 16 * track.channels)
     slots, values = yield from rendered(engine, images, slots, spelling, faults)
     return Measured(slots, values.ravel().view(np.float64).reshape(-1, 2, track.channels))

@@ -35,23 +35,26 @@ def preview_loader(loader: Loader, count: int = 12) -> Image:
 
     Each view of a sample, and each frame of a clip, is one picture.
     """
-    pictures = list(islice(_pictures(loader), whole("count", count, 1, MOST_PICTURES)))
+    count = whole("count", count, 1, MOST_PICTURES)
+    pictures = list(islice(_pictures(loader, count), count))
     if not pictures:
         raise PixfeedError("This Loader gives no samples, so there is nothing to show.")
     masks = [picture.mask for picture in pictures if picture.mask is not None]
     return contact_sheet([p.image for p in pictures], masks or None, [p.caption for p in pictures])
 
 
-def _pictures(loader: Loader) -> Iterator[Picture]:
+def _pictures(loader: Loader, count: int) -> Iterator[Picture]:
     epoch = loader._cursor.epoch
     for step in counting() if loader._producer.sampler.repeat else range(len(loader)):
         made = loader._make(epoch, step)
         if made.batch is None:
             continue
         batch, first = made.batch, made.provenances[0]
-        views = [_view(batch, number, provenance) for number, provenance in enumerate(made.provenances)]
         frames = len(first.rows) // len(batch["valid"])
-        for slot in np.flatnonzero(batch["valid"].repeat(frames)).tolist():
+        if not (slots := np.flatnonzero(batch["valid"].repeat(frames))[:count].tolist()):
+            continue
+        views = [_view(batch, number, provenance, slots[-1] + 1) for number, provenance in enumerate(made.provenances)]
+        for slot in slots:
             name = os.path.basename(first.table.names(first.rows[slot : slot + 1])[0])
             if "label" in batch:
                 name += f": {_label(batch['label'], slot, frames, first.table.classes)}"
@@ -61,7 +64,7 @@ def _pictures(loader: Loader) -> Iterator[Picture]:
 
 
 def _view(
-    batch: Mapping[str, Any], number: int, provenance: Provenance
+    batch: Mapping[str, Any], number: int, provenance: Provenance, count: int
 ) -> tuple[NDArray[np.uint8], NDArray[Any] | None]:
     arrays = {key: batch[key] for key in ("image", "mask") if key in batch}
     arrays = {key: value[number] if isinstance(value, list) else value for key, value in arrays.items()}
@@ -69,7 +72,7 @@ def _view(
         arrays = {key: value.reshape(-1, *value.shape[2:]) for key, value in arrays.items()}
     if provenance.dtype == "bfloat16":
         arrays["image"] = (arrays["image"].astype(np.uint32) << 16).view(np.float32)
-    return viewable_images(arrays, None, provenance), viewable_masks(arrays, None, provenance)
+    return viewable_images(arrays, count, provenance), viewable_masks(arrays, count, provenance)
 
 
 def _label(labels: Any, slot: int, frames: int, classes: tuple[str, ...] | None) -> str:
@@ -82,4 +85,4 @@ def _label(labels: Any, slot: int, frames: int, classes: tuple[str, ...] | None)
         return named(label.tolist())
     # Shares of classes, from mixing or smoothing.
     largest = [id for id in np.argsort(-label)[:2].tolist() if label[id] >= 0.1 * label.max()]
-    return " + ".join(f"{label[id]:.2g} {named(id)}" for id in largest)
+    return " + ".join(named(id) if label[id] == 1 else f"{label[id]:.2g} {named(id)}" for id in largest)

@@ -92,8 +92,8 @@ class Report:
 
 def shortened(text: str) -> str:
     """Printable, and with the paths under the working folder relative to it."""
-    here = printable(os.getcwd())
-    return re.sub(rf"(?<!\S){re.escape(here)}/(?=\S)", "", printable(text))
+    here, text = printable(os.getcwd()), printable(text)
+    return "." if text == here else re.sub(rf"(?<!\S){re.escape(here)}/(?=\S)", "", text)
 
 
 def contents(census: Census) -> str:

@@ -11,7 +11,6 @@ from pixfeed.audit.census import Census
 from pixfeed.audit.findings import counted
 from pixfeed.audit.report import shortened
 from pixfeed.audit.statistics import Statistics
-from pixfeed.datasets.problems import printable
 from pixfeed.pixel_types import WHITE
 
 _WIDTH = 100
@@ -48,9 +47,11 @@ def snippet(statistics: Statistics, mean_image_file: str | None) -> str:
     for name, meaning in meanings.items():
         if facts[name]:
             lines += [f"# {meaning}", _assignment(name, map(_number, facts[name]), "[]")]
-    if (labels or ids) and not facts["class_weights"]:
-        lines.append("# No class weights: these values do not look like classes. See --num-classes and --ignore-index.")
-    return "\n".join(map(printable, "\n".join(lines).split("\n")))
+    if set(census.pixels) == {0, 255} and statistics.labelling.ignore_index == 255:
+        lines.append("# No class weights: 255 is the ignore index. If it is the foreground, use T.MaskBinary().")
+    elif (labels or ids) and not facts["class_weights"]:
+        lines.append("# No class weights: these do not look like two or more classes numbered from 0.")
+    return "\n".join(lines)
 
 
 def _number(value: float) -> str:

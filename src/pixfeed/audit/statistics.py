@@ -14,13 +14,13 @@ from pixfeed.audit.measures import Faults, Measured, moments, rendered
 from pixfeed.audit.subject import Labelling, Subject
 from pixfeed.audit.survey import Chunk, Measure, survey
 from pixfeed.audit.weights import class_weights
+from pixfeed.datasets.problems import printable, refusal
 from pixfeed.errors import PixfeedError
 from pixfeed.loading.engine import Engine, Work
 from pixfeed.loading.reading import Images
 from pixfeed.loading.rendering import Slots
 from pixfeed.pixel_types import TYPES, WHITE
 from pixfeed.progress import progress_bar
-from pixfeed.transforms.track import Track
 
 Floats = NDArray[np.float64]
 
@@ -64,7 +64,7 @@ class Statistics:
         kept = np.ones(len(chunk.rows), bool)
         for slot, path, fault in _faults(chunk):
             kept[slot] = False
-            self.skipped[path] = f"{path} {fault}."
+            self.skipped[path] = printable(f"{path} {fault}.")
         self.census.add(chunk, kept)
         files = chunk.images.files
         for slots, values in _kept(chunk.measured[0], kept):
@@ -80,7 +80,7 @@ class Statistics:
     def _insist_alike(self, path: str, channels: int, dtype: str) -> None:
         first, *kind = self._first = self._first or (path, channels, dtype)
         if kind != [channels, dtype]:
-            raise PixfeedError(
+            raise refusal(
                 f"{path} has {channels} channels of {dtype}, but {first} has {kind[0]} of {kind[1]}. "
                 'Choose a color and a depth other than "keep".'
             )
@@ -110,16 +110,15 @@ def _faults(chunk: Chunk) -> list[tuple[int, str, str]]:
     return sorted(faults)
 
 
-def _finite_moments(engine: Engine, images: Images, slots: Slots, track: Track, faults: Faults) -> Work[Measured]:
-    measured = yield from moments(engine, images, slots, track, faults)
+def _finite_moments(engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
+    measured = yield from moments(engine, images, slots, faults)
     unfit = ~np.isfinite(measured.values).all(axis=(1, 2))
     faults |= dict.fromkeys(measured.slots[unfit].tolist(), "holds NaN or infinity")
     return measured
 
 
-def _resized(
-    size: tuple[int, int], engine: Engine, images: Images, slots: Slots, track: Track, faults: Faults
-) -> Work[Measured]:
+def _resized(size: tuple[int, int], engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
+    track = images.track(slots, masks=False)
     track.resize(np.repeat(np.array(size)[:, None], len(slots), axis=1), "bilinear", "pillow")
     return (yield from rendered(engine, images, slots, track, faults))
 

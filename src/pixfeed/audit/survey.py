@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,7 @@ from pixfeed.loading.sampler import Rows
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.track import Track
 
-Measure = Callable[[Engine, Images, Slots, Track, Faults], Work[Measured]]
+Measure = Callable[[Engine, Images, Slots, Faults], Work[Measured]]
 
 _CHUNKS_AT_ONCE = 3
 _BYTES_PER_THREAD = 4 << 20  # in one chunk
@@ -127,31 +126,26 @@ def _examine(engine: Engine, subject: Subject, rows: Rows, measures: Sequence[Me
     for measure in measures:
         chunk.measured.append([])
         for slots in alike(images.files, chunk.decoded):
-            track = images.files.track(slots, masks=False)
-            chunk.measured[-1].append((yield from measure(engine, images.files, slots, track, images.faults)))
+            chunk.measured[-1].append((yield from measure(engine, images.files, slots, images.faults)))
     return chunk
 
 
 def _count(engine: Engine, subject: Subject, masks: Side) -> Work[list[IdCounts]]:
     counts = []
-    reading = subject.mask_steps.mask_reading
-    masks.faults |= {
-        slot: cause
-        for slot, cause in pair_faults(masks.files, masks.files, masks.paths, False, reading).items()
-        if slot not in masks.faults
-    }
+    # Paired with itself, a mask can have no fault but being lossy.
+    lossy = pair_faults(masks.files, masks.files, masks.paths, False, subject.mask_steps.mask_reading)
+    masks.faults = lossy | masks.faults
     for slots in alike(masks.files, _without(len(masks.paths), masks.faults)):
         track = _after_mask_steps(subject, masks.files.track(slots, masks=True))
         if track.labels:
             counts.append((yield from id_counts(engine, masks.files, slots, track, masks.faults)))
         else:  # a soft mask has no ids, but must decode all the same
-            yield from digests(engine, masks.files, slots, track, masks.faults)
+            yield from digests(engine, masks.files, slots, masks.faults)
     return counts
 
 
 def _after_mask_steps(subject: Subject, track: Track) -> Track:
     plan = Plan(track.fork(), track)
-    keys: Any = np.zeros(track.size.shape[1], np.uint64)
-    for _ in subject.mask_steps.routes[0][0].plan(plan, keys):
-        raise AssertionError("a step that reads masks looks at no pixels")
+    looks = list(subject.mask_steps.routes[0][0].plan(plan, np.zeros(track.size.shape[1], np.uint64)))
+    assert not looks
     return track

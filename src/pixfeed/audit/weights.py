@@ -24,7 +24,7 @@ def class_weights(census: Census, labelling: Labelling) -> dict[str, list[float]
             f"{census.name} has the {'id' if masks else 'label'} {min(strays)}, outside 0 to {number - 1}. Correct "
             f"--num-classes{' or --ignore-index' * masks}; `pixfeed check --num-classes {number}` lists the files."
         )
-    if not ids or min(ids) < 0 or (not number and max(ids) >= (_MOST_IDS if masks else _MOST_LABELS)):
+    if len(ids) < 2 or min(ids) < 0 or (not number and max(ids) >= (_MOST_IDS if masks else _MOST_LABELS)):
         return {"class_weights": None, "median_frequency_weights": None}
 
     def spread(weights: NDArray[np.float64]) -> list[float]:

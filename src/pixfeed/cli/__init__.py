@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ for command in demo.demo, check.check, stats.stats, preview.preview, bench.bench
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may lie outside the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="pixfeed")
     except (PixfeedError, OSError) as error:
