@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "codecs/inflate.h"
+#include "files/source.h"
 #include "tests/check.h"
 
 using namespace pixfeed;

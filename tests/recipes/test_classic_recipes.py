@@ -116,8 +116,9 @@ def test_inference_follows_the_formulas(size, target, mode):
     x = tf1_bilinear(load(path, dct="fast"), target)
     expected = {
         "caffe": x[..., ::-1] - np.float32([103.939, 116.779, 123.68]),
-        "tf": x / np.float32(127.5) - 1,
-        "torch": (x / 255 - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225]),
+        # TensorFlow turns a division by a constant into a multiplication, as the recorded output shows.
+        "tf": x * np.float32(1 / 127.5) - 1,
+        "torch": (x * np.float32(1 / 255) - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225]),
     }
     (batch,) = recipes.keras_inference([path], target, batch_size=1, preprocess=mode)
     assert_as_recorded(batch["image"][0], expected[mode].astype(np.float16))
