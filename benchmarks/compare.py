@@ -1,0 +1,119 @@
+"""pixfeed against whichever other loaders are installed, in turns, on a folder or on generated data."""
+
+import argparse
+import contextlib
+import importlib.util
+import json
+import multiprocessing
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from chart import chart
+from loaders import LOADERS
+from workloads import generate, workloads_in
+
+# More batches than any loader here makes ahead, so that none is timed on work done while it waited its turn.
+DRAINED = 6
+
+
+def rate(batches, seconds):
+    for _ in range(DRAINED):
+        next(batches)
+    images, start = 0, time.perf_counter()
+    for step, batch in enumerate(batches, 1):
+        images += len(batch)
+        # An even number, as two worker processes deliver in pairs.
+        if (elapsed := time.perf_counter() - start) >= seconds and step % 2 == 0 and step >= DRAINED:
+            return images / elapsed
+
+
+def serve(name, threads, seconds, connection):
+    """Each loader has a process of its own, so that no two libraries meet."""
+    current = None
+    while work := connection.recv():
+        if work != current:
+            current, batches = work, LOADERS[name][1](work, threads)
+            for _ in range(len(work.images) // work.batch_size * ("cached" in name)):
+                next(batches)
+        connection.send(rate(batches, seconds))
+
+
+def wait_until_idle():
+    """The last loader fills its prefetch queue after its turn."""
+    import psutil
+
+    for _ in range(30):
+        if psutil.cpu_percent(0.1) * psutil.cpu_count() < 25:
+            return
+
+
+def installed(module):
+    with contextlib.suppress(ImportError):
+        return importlib.util.find_spec(module) is not None
+
+
+def measure(names, workloads, options):
+    """Images per second, as {workload: {loader: [one for each round]}}."""
+    context, servers, rates = multiprocessing.get_context("spawn"), {}, {}
+    for name in names:
+        servers[name], theirs = context.Pipe()
+        context.Process(target=serve, args=(name, options.threads, options.seconds, theirs)).start()
+        theirs.close()
+    try:
+        for work in workloads:
+            rates[work.name] = {name: [] for name in names}
+            for name in names * options.rounds:
+                wait_until_idle()
+                servers[name].send(work)
+                rates[work.name][name].append(servers[name].recv())
+                print(f"{work.name}, {name}: {rates[work.name][name][-1]:.0f}", file=sys.stderr)
+    finally:
+        for connection in servers.values():
+            with contextlib.suppress(OSError):
+                connection.send(None)
+    return rates
+
+
+def table(rates):
+    """Each cell is the median rate and, for a peer, the median of pixfeed's ratio to it in the same round."""
+    lines = [f"| Loader | {' | '.join(rates)} |", "|---|" + "---:|" * len(rates)]
+    for name in next(iter(rates.values())):
+        cells = []
+        for by_loader in rates.values():
+            ours = by_loader["pixfeed, cached" if "cached" in name else "pixfeed"]
+            ratio = statistics.median(a / b for a, b in zip(ours, by_loader[name], strict=True))
+            cells.append(f"{statistics.median(by_loader[name]):,.0f}" + f" ({ratio:.2f}x)" * ("pixfeed" not in name))
+        lines.append(f"| {name} | {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", help="any dataset that pf.scan recognises")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=1.5, help="of each turn")
+    parser.add_argument("--only", action="append", default=[], help="run only the peers with this in their name")
+    parser.add_argument("--json", type=Path, help="save every round's rate here")
+    parser.add_argument("--chart", type=Path, help="save an SVG chart here")
+    options = parser.parse_args()
+    os.environ.update(NO_ALBUMENTATIONS_UPDATE="1", TF_CPP_MIN_LOG_LEVEL="3", CUDA_VISIBLE_DEVICES="")
+    wanted = ["pixfeed", *(options.only or [""])]
+    names = [name for name, (module, _) in LOADERS.items() if installed(module) and any(w in name for w in wanted)]
+    with tempfile.TemporaryDirectory() as scratch:
+        if not options.folder:
+            generate(scratch)
+        rates = measure(names, workloads_in(options.folder or scratch), options)
+    print(table(rates))
+    if options.json:
+        options.json.write_text(json.dumps(rates))
+    if options.chart:
+        options.chart.write_text(chart(rates))
+
+
+if __name__ == "__main__":
+    main()
