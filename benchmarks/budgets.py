@@ -1,4 +1,4 @@
-"""What pixfeed costs apart from its rate: scaling, the calling thread, memory, start-up, drafts and the codecs' share."""
+"""What pixfeed costs apart from its rate: scaling, the calling thread, memory, start-up, drafts, the codecs."""
 
 import argparse
 import os
