@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import blobs, fresh_folder, largest_difference, noise, one_pair, pairs, save
+from support import assert_same_batches, blobs, fresh_folder, largest_difference, noise, one_pair, pairs, save
 from support.strategies import sizes
 
 import pixfeed as pf
 from pixfeed import transforms as T
-from pixfeed.loading import producer
+from pixfeed.outputs import whole_image
 from pixfeed.outputs.stitching import Tiling
 
 
@@ -78,19 +78,32 @@ def test_steps_views_and_a_stride_apply_to_each_tile():
 
 
 def test_each_image_is_read_once_and_goes_to_the_writer(tmp_path, monkeypatch):
-    data, read, start_reading = pairs(tmp_path, [(40, 70), (9, 9)]), [], producer.start_reading
+    data, read, start_reading = pairs(tmp_path, [(40, 70), (9, 9)]), [], whole_image.start_reading
 
     def counted(engine, paths, *rest):
         read.extend(paths)
         return start_reading(engine, paths, *rest)
 
-    monkeypatch.setattr(producer, "start_reading", counted)
+    monkeypatch.setattr(whole_image, "start_reading", counted)
     with pf.Writer(tmp_path / "out") as out:
         for batch, result in pf.predict_tiles(data, lambda tiles: tiles, size=16, overlap=4, batch_size=5):
             out.write(batch, result)
     assert len(read) == len(set(read)) == 4
     for name in "000.png", "001.png":
         assert np.array_equal(Image.open(tmp_path / "out" / name), Image.open(tmp_path / "images" / name))
+
+
+def test_orientation_labels_and_bad_files_are_as_in_a_loader(tmp_path):
+    (exif := Image.Exif())[274] = 6
+    save(tmp_path / "cat/a.png", noise(20, 45), exif=exif)
+    save(tmp_path / "dog/b.jpg", noise(20, 45), exif=exif)
+    data = pf.scan_classes(tmp_path)
+    results = pf.predict_tiles(data, lambda tiles: tiles, size=16, overlap=3)
+    for (batch, result), expected in zip(results, pf.Loader(data), strict=True):
+        assert_same_batches([batch | {"image": result}], [expected])
+    (tmp_path / "cat/a.png").write_bytes(b"")
+    with pytest.raises(pf.PixfeedError, match=r"a\.png is empty"):
+        next(pf.predict_tiles(data, lambda tiles: tiles, size=16))
 
 
 def test_the_ground_truth_is_there_on_request():

@@ -1,6 +1,7 @@
 import errno
 import gc
 import os
+import shutil
 import threading
 
 import cv2
@@ -72,6 +73,19 @@ def test_the_tree_is_mirrored(tmp_path):
         save(tmp_path / "in" / name, noise(5, 7))
     write_all(pf.scan_files(tmp_path / "in"), tmp_path / "out", suffix="_pred.png")
     assert set(files(tmp_path / "out")) == {"a_pred.png", "x/b.v2_pred.png", "x/y/é [1]_pred.png"}
+
+
+def test_an_archive_is_mirrored_like_a_folder(tmp_path):
+    data = pairs(tmp_path / "set", [(6, 9), (8, 5)])
+    archive = shutil.make_archive(tmp_path / "set", "tar", tmp_path / "set")
+    packed = pf.scan_pairs(f"{archive}/images", f"{archive}/masks")
+    write_all(data, tmp_path / "loose")
+    write_all(packed, tmp_path / "packed")
+    assert files(tmp_path / "packed") == files(tmp_path / "loose") != {}
+    assert np.array_equal(pf.source_masks(first_batch(packed, [T.Resize(2)]))[0], blobs(6, 9))
+    for folder in archive, f"{archive}/out", "s3://bucket/out":
+        with pytest.raises(pf.PixfeedError):
+            write_all(packed, folder)
 
 
 def test_palettes():

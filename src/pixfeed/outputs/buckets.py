@@ -8,19 +8,33 @@ from typing import Literal
 
 import numpy as np
 
-from pixfeed import draws
 from pixfeed.datasets import Dataset
+from pixfeed.draws import Draws, extend, root_key
 from pixfeed.errors import PixfeedError, SampleFaults
 from pixfeed.loading.decode import Decode
 from pixfeed.loading.loader import Loader
 from pixfeed.loading.provenance import provenance_of
-from pixfeed.outputs.skipping import Skip, mask_steps_in
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.program import Program, Segment, Transform
+from pixfeed.transforms.step import Step, frozen
 from pixfeed.transforms.track import Track
 
 _FILES_AT_ONCE = 32
 _DRAWS = 8
+
+
+@frozen
+class _HeadersOnly(Step):
+    """Keeps one pixel of padding, so that a Loader settles sizes and orientation but has nothing to decode."""
+
+    masks: str
+
+    @property
+    def _mask_reading(self) -> str:  # type: ignore[override]
+        return self.masks
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        plan.window(plan.size, np.ones_like(plan.size), 0, 0)
 
 
 def shape_buckets(
@@ -36,8 +50,8 @@ def shape_buckets(
     """
     if isinstance(dataset, Dataset) and not len(dataset):
         return []
-    routes = Program(transforms).routes
-    steps = [Skip(True, mask_steps_in(routes[0]))]
+    program = Program(transforms)
+    routes, steps = program.routes, [_HeadersOnly(program.mask_reading)]
     rows: dict[tuple[int, ...], list[int]] = {}
     shapes: dict[tuple[int, int], tuple[int, ...]] = {}
     with Loader(dataset, steps, batch_size=_FILES_AT_ONCE, decode=decode, on_error=on_error) as loader:
@@ -61,7 +75,7 @@ def _size_after(segment: Segment, size: tuple[int, int], like: Track, path: str)
     """Up to the first of a user's functions. It is planned with several draws, to see that they do not matter."""
     sizes = np.array([size] * _DRAWS, np.int64).T
     plan = Plan(Track(sizes, like.channels, like.dtype, labels=False), None)
-    keys = draws.extend(draws.root_key("buckets", 0), np.arange(_DRAWS))
+    keys = extend(root_key("buckets", 0), np.arange(_DRAWS))
     try:
         list(segment.plan(plan, keys))
     except SampleFaults as faults:

@@ -16,7 +16,7 @@ from pixfeed.loading.engine import Engine, Work
 from pixfeed.loading.provenance import paths_of, provenance_of
 from pixfeed.loading.reading import Tally, finish_reading, raise_faults, start_reading
 from pixfeed.loading.rendering import Part, Ragged
-from pixfeed.outputs.skipping import mask_steps_in
+from pixfeed.outputs.mask_steps import mask_reading_of, mask_steps_in
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.program import Segment
 
@@ -35,8 +35,8 @@ def source_masks(batch: Mapping[str, Any], *, mapped: bool = True) -> list[NDArr
     provenance = paths.provenance
     files = provenance.table.masks(provenance.rows)
     steps = mask_steps_in(segment for segment, _ in provenance.plans)
-    reading = Reading(paths.decode, steps[0]._mask_reading if steps else "labels")
-    segment = Segment(tuple((step, ()) for step in steps if mapped), ())
+    reading = Reading(paths.decode, mask_reading_of(steps))
+    segment = steps if mapped else Segment((), ())
     with closing(Engine(min(len(files), resources.usable_threads()))) as engine:
         try:
             return engine.finish(_read(engine, files, reading, paths.decode.exif is not False, segment))

@@ -11,23 +11,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed import _native, resources
+from pixfeed import resources
 from pixfeed.datasets import Dataset
+from pixfeed.datasets.table import Table
 from pixfeed.errors import PixfeedError, SampleFaults
 from pixfeed.loading.arguments import whole
 from pixfeed.loading.decode import Decode
 from pixfeed.loading.engine import Engine
-from pixfeed.loading.loader import Loader
-from pixfeed.loading.reading import Images
 from pixfeed.outputs.in_memory import Batcher
+from pixfeed.outputs.mask_steps import mask_steps_in
 from pixfeed.outputs.predictions import Kind, Layout, Meaning, Size
 from pixfeed.outputs.restoring import Prediction, in_layout, predictions_for
-from pixfeed.outputs.skipping import Skip, mask_steps_in
 from pixfeed.outputs.stitching import Tiling, stitched
+from pixfeed.outputs.whole_image import WholeImage, read_whole
 from pixfeed.transforms import PadTo
-from pixfeed.transforms.program import Program, Transform
-
-_SPARE_BYTES = 64 << 20
+from pixfeed.transforms.program import Program, Segment, Transform
 
 
 def predict_tiles(
@@ -56,22 +54,24 @@ def predict_tiles(
     sizes, overlaps = _pair("size", size, 1), _pair("overlap", overlap, 0)
     if overlaps[0] >= sizes[0] or overlaps[1] >= sizes[1]:
         raise PixfeedError(f"overlap is {overlap}, but must be less than size, which is {size}.")
+    if not isinstance(dataset, Dataset):
+        raise PixfeedError(f"dataset is a {type(dataset).__name__}, not a Dataset. Make one with pf.scan_files(path).")
+    if not isinstance(decode, Decode):
+        raise PixfeedError(f"decode is {decode!r}, but must be a pf.Decode(...).")
     if not callable(model):
         raise PixfeedError(f"model is a {type(model).__name__}, but must be a function of a batch of tiles.")
     program = Program([PadTo(sizes), *Program(transforms).transforms])
     tiler = _Tiler(
         model,
+        decode,
+        mask_steps_in(program.routes[0]),
         Batcher(program, decode, framework, device, layout, dtype),
         Meaning(kind, align_corners=align_corners, trust_functions=trust_functions),
         sizes,
         overlaps,
         whole("batch_size", batch_size, 1),
     )
-    if isinstance(dataset, Dataset) and not len(dataset):
-        return iter(())
-    loader = Loader(dataset, [Skip(False, mask_steps_in(program.routes[0]))], decode=decode)
-    # Not a loop over the Loader, whose threads would keep the next image and a decoder's copy of it.
-    return (tiler.predict(loader.batch_at(0, row)) for row in range(len(dataset)))
+    return (tiler.predict(dataset._table, row) for row in range(len(dataset)))
 
 
 def _pair(name: str, value: Any, low: int) -> Size:
@@ -82,40 +82,38 @@ def _pair(name: str, value: Any, low: int) -> Size:
 @dataclass(frozen=True)
 class _Tiler:
     model: Callable[[Any], Any]
+    decode: Decode
+    mask_steps: Segment
     batcher: Batcher
     meaning: Meaning
     size: Size
     overlap: Size
     batch_size: int
 
-    def predict(self, batch: dict[str, Any]) -> tuple[dict[str, Any], NDArray[Any]]:
-        batch.pop("mask", None)
-        image = batch.pop("image")[0]
-        rows, columns = map(Tiling, image.shape[:2], self.size, self.overlap)
+    def predict(self, table: Table, row: int) -> tuple[dict[str, Any], NDArray[Any]]:
         with closing(Engine(resources.usable_threads())) as engine:
-            engine.batch_memory.keep(_SPARE_BYTES)
-            tiles = self._predictions(engine, image, batch["path"][0], rows, columns)
+            image = engine.finish(read_whole(engine, table, row, self.decode, self.mask_steps))
+            engine.file_memory.keep(0)
+            size = image.source.size[:, 0].tolist()
+            rows, columns = map(Tiling, size, self.size, self.overlap)
+            tiles = self._predictions(engine, image, rows, columns)
             first = next(tiles)
             result = None
             for place, part in stitched(map(_blendable, itertools.chain([first], tiles)), rows, columns):
                 part = part if first.kind == "labels" else first.finished(part)
                 if result is None:
-                    result = np.empty((*image.shape[:2], part.shape[2]), part.dtype)
+                    result = np.empty((*size, part.shape[2]), part.dtype)
                 np.copyto(result[place], part, "safe")
         assert result is not None
-        return batch, in_layout(result, first, planar=False)[None]
+        return image.batch, in_layout(result, first, planar=False)[None]
 
-    def _predictions(
-        self, engine: Engine, image: NDArray[Any], path: str, rows: Tiling, columns: Tiling
-    ) -> Iterator[Prediction]:
-        corners = list(itertools.product(rows.starts, columns.starts))
+    def _predictions(self, engine: Engine, image: WholeImage, rows: Tiling, columns: Tiling) -> Iterator[Prediction]:
+        corners, (path,) = list(itertools.product(rows.starts, columns.starts)), image.batch["path"]
         for first in range(0, len(corners), self.batch_size):
-            tiles = [
-                np.ascontiguousarray(image[top : top + rows.size, left : left + columns.size])
-                for top, left in corners[first : first + self.batch_size]
-            ]
+            chosen = corners[first : first + self.batch_size]
             try:
-                batch = engine.finish(self.batcher.make(engine, Images(_native.hold(tiles)), path, first=first))
+                tiles = engine.finish(image.tiles(engine, chosen, (rows.size, columns.size)))
+                batch = engine.finish(self.batcher.make(engine, tiles, path, first=first))
             except SampleFaults as faults:
                 raise PixfeedError(f"A tile of {path} {next(iter(faults.causes.values()))}.") from None
             given = batch["image"]
