@@ -12,6 +12,12 @@ struct EffectCall {
   const double* arguments;  // this sample's
   const std::vector<double>& constants;
   Buffer& buffer;  // for the result
+
+  // An argument that is a size, a place or a choice.
+  int whole(size_t index, int low = 0, int high = kMaxSide) const {
+    require(arguments[index] >= low && arguments[index] <= high, "an effect's argument is out of range");
+    return int(arguments[index]);
+  }
 };
 
 // Defining one of these at namespace scope makes an effect available by name.

@@ -36,6 +36,25 @@ struct Affine {
   int period;
 };
 
+// A change of colour that each pixel makes by itself. Results are clipped to run from 0 to `white`.
+struct Recolor {
+  // kBlend:    pivot + (x - pivot) * amount
+  // kOffset:   x + amount
+  // kFade:     kBlend, with the pixel's own grey as the pivot
+  // kSaturate: HSV saturation times amount
+  // kTurnHue:  by `amount` of a full turn
+  // kSolarize: white - x from `amount` up
+  enum Kind { kBlend, kOffset, kFade, kSaturate, kTurnHue, kSolarize } kind;
+  float amount, pivot, white;
+};
+
+// Places in a source, whose pixel (0, 0) covers 0 to 1 on both axes. Each array has kSlack spare bytes.
+struct Places {
+  float* x;
+  float* y;
+  int count;
+};
+
 constexpr int kMaxStripRows = 16;
 // Unfiltered rows need this many writable bytes before them, and kSlack after.
 constexpr size_t kStripMargin = 64;
@@ -57,6 +76,14 @@ constexpr size_t kStripMargin = 64;
   /* Converts every `step`-th value, and writes exactly `count`. `affine` may be null. */                           \
   KERNEL(store_values, (const uint8_t* from, Type from_type, int step, const Affine* affine, uint8_t* to,           \
                         Type to_type, size_t count))                                                                \
+  /* Of pixels with one channel or three. */                                                                        \
+  KERNEL(recolor, (const Recolor&, const uint8_t* from, uint8_t* to, Type type, int channels, size_t pixels))       \
+  /* Adds the rows up in order, each times its weight. */                                                           \
+  KERNEL(weighted_sum, (const float* const* rows, const float* weights, int taps, float* result, size_t count))     \
+  /* Takes the pixel centres of row `y` through a 3x3 matrix whose ninth element is 1. */                           \
+  KERNEL(project, (const float* matrix, int y, const Places&))                                                      \
+  /* For a uint8 source of up to four channels and under 2 GiB. `fill` holds a byte for each channel. */            \
+  KERNEL(sample_bytes, (const Image& source, const Places&, bool bilinear, uint32_t fill, uint8_t* to))             \
   /* Undoes the PNG filters of `strip_rows` rows, each led by its filter byte, of 1 to 4 bytes a pixel. */          \
   KERNEL(unfilter_strip,                                                                                            \
          (const uint8_t* const* filtered, const uint8_t* above, uint8_t* const* rows, int pixel_bytes, int pixels))

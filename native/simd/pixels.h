@@ -1,0 +1,37 @@
+// Pixels of one to four bytes, each in a 32-bit element of a vector. Only kernel sources include this.
+#pragma once
+
+#include "simd/lanes.h"
+
+namespace pixfeed::PIXFEED_LEVEL {
+namespace {
+
+inline F32 as_floats(I32 value) { return __builtin_convertvector(value, F32); }
+inline I32 truncated(F32 value) { return __builtin_convertvector(value, I32); }
+inline F32 channel_of(I32 pixels, int channel) { return as_floats((pixels >> (8 * channel)) & 255); }
+
+// NaN becomes `low`.
+inline F32 clamped(F32 value, float low, float high) { return min(max(value, F32{} + low), F32{} + high); }
+
+// Moves kFloats pixels between a row and a vector. Both ways touch up to a vector's bytes past them.
+class PixelBytes {
+ public:
+  explicit PixelBytes(int channels)
+      : channels_(channels),
+        spread_(lane_pattern([=](int i) { return i % 4 < channels ? i / 4 * channels + i % 4 : 0x80; })),
+        packed_(lane_pattern([=](int i) { return i < 4 * channels ? i / channels * 4 + i % channels : 0x80; })) {}
+
+  I32 read(const uint8_t* from) const { return (I32)shuffle(load_quads(from, channels_), spread_); }
+  void write(uint8_t* to, I32 pixels) const {
+    uint8_t* lanes[kLanes];
+    for (int i = 0; i < kLanes; ++i) lanes[i] = to + 4 * i * channels_;
+    store_lanes(lanes, 0, shuffle((U8)pixels, packed_));
+  }
+
+ private:
+  int channels_;
+  U8 spread_, packed_;
+};
+
+}  // namespace
+}  // namespace pixfeed::PIXFEED_LEVEL

@@ -1,0 +1,72 @@
+#include "simd/kernels.h"
+#include "simd/pixels.h"
+
+namespace pixfeed::PIXFEED_LEVEL {
+namespace {
+
+inline I32 words_at(const uint8_t* data, I32 offsets) {
+#if defined(PIXFEED_AVX512)
+  return (I32)_mm512_i32gather_epi32((Raw)offsets, data, 1);
+#elif defined(PIXFEED_AVX2)
+  return (I32)_mm256_i32gather_epi32(reinterpret_cast<const int*>(data), (Raw)offsets, 1);
+#else
+  I32 words{};
+  for (int i = 0; i < kFloats; ++i) words[i] = load<int32_t>(data + offsets[i]);
+  return words;
+#endif
+}
+
+// The two pixels on either side of a place on one axis, as byte offsets.
+struct Between {
+  I32 before, after;
+  F32 fraction;
+
+  Between(F32 place, int size, int step) {
+    place = clamped(place - 0.5f, 0, float(size - 1));
+    const I32 whole = truncated(place);
+    before = whole * step;
+    after = min(whole + 1, I32{} + (size - 1)) * step;
+    fraction = place - as_floats(whole);
+  }
+  F32 mix(F32 first, F32 second) const { return first + (second - first) * fraction; }
+};
+
+}  // namespace
+
+void project(const float* matrix, int y, const Places& places) {
+  constexpr float kCentres[16] = {.5, 1.5, 2.5, 3.5, 4.5, 5.5, 6.5, 7.5, 8.5, 9.5, 10.5, 11.5, 12.5, 13.5, 14.5, 15.5};
+  const float row = float(y) + 0.5f;
+  for (int x = 0; x < places.count; x += kFloats) {
+    const F32 column = load<F32>(kCentres) + float(x);
+    const F32 depth = column * matrix[6] + (row * matrix[7] + 1);
+    store(places.x + x, (column * matrix[0] + (row * matrix[1] + matrix[2])) / depth);
+    store(places.y + x, (column * matrix[3] + (row * matrix[4] + matrix[5])) / depth);
+  }
+}
+
+void sample_bytes(const Image& source, const Places& places, bool bilinear, uint32_t fill, uint8_t* to) {
+  const int channels = source.channels, stride = int(source.stride), height = source.height, width = source.width;
+  const uint8_t* const data = source.data;
+  const PixelBytes bytes(channels);
+  for (int i = 0; i < places.count; i += kFloats) {
+    const F32 x = load<F32>(places.x + i), y = load<F32>(places.y + i);
+    I32 pixels{};
+    if (bilinear) {
+      const Between across(x, width, channels), down(y, height, stride);
+      const I32 corners[] = {words_at(data, down.before + across.before), words_at(data, down.before + across.after),
+                             words_at(data, down.after + across.before), words_at(data, down.after + across.after)};
+      for (int c = 0; c < channels; ++c) {
+        const F32 upper = across.mix(channel_of(corners[0], c), channel_of(corners[1], c));
+        const F32 lower = across.mix(channel_of(corners[2], c), channel_of(corners[3], c));
+        pixels |= (I32)((U32)truncated(down.mix(upper, lower) + 0.5f) << (8 * c));
+      }
+    } else {
+      const I32 row = truncated(clamped(y, 0, float(height - 1))), column = truncated(clamped(x, 0, float(width - 1)));
+      pixels = words_at(data, row * stride + column * channels);
+    }
+    const I32 inside = (x >= 0) & (x < float(width)) & (y >= 0) & (y < float(height));
+    bytes.write(to + size_t(i) * channels, inside ? pixels : I32{} + int32_t(fill));
+  }
+}
+
+}  // namespace pixfeed::PIXFEED_LEVEL
