@@ -73,6 +73,16 @@ class Draws:
     def chance(self, probability: float) -> NDArray[np.bool_]:
         return unit(self.keys()) < probability
 
+    def beta(self, alpha: float) -> NDArray[np.float64]:
+        """From Beta(alpha, alpha), by way of the polar form of Student's t, which needs no rejection."""
+        inner, cosine = (1 - self.uniform()) ** (1 / alpha), np.cos(self.uniform(0, 2 * np.pi))
+        centred: NDArray[np.float64] = cosine * np.sqrt((1 - inner) / (inner + (1 - inner) * cosine**2))
+        return np.clip(0.5 + centred / 2, 0, 1)
+
+    def seeds(self) -> NDArray[np.float64]:
+        """For native noise. They have 53 bits, so a table of floats carries them."""
+        return self.uniform(0, 2**53)
+
     def below(self, bound: int | NDArray[np.int64], count: int | None = None) -> NDArray[np.int64]:
         return below(self.keys(count), bound)
 

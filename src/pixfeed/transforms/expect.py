@@ -15,6 +15,7 @@ class ExpectSize(Step):
     """Changes nothing. A sample of any other size is an error that names its file."""
 
     size: Size
+    _for_all = True
 
     def __post_init__(self) -> None:
         self._check_integers("size", (2,))

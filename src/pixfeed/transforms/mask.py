@@ -26,14 +26,19 @@ def ids_of(plan: Plan) -> Track | None:
     return plan.mask
 
 
-def _checked_id(value: Any) -> int:
+def checked_id(value: Any) -> int:
     if not LOWEST_ID <= (number := operator.index(value)) <= HIGHEST_ID:
         raise ValueError(value)
     return number
 
 
 @frozen
-class Lookup(Step):
+class MaskStep(Step):
+    _for_all = True
+
+
+@frozen
+class Lookup(MaskStep):
     """Its one parameter is a mapping, which is kept as sorted pairs."""
 
     def _shown(self, name: str) -> str:
@@ -49,7 +54,7 @@ class MaskMap(Lookup):
 
     def __post_init__(self) -> None:
         try:
-            pairs = sorted((_checked_id(old), _checked_id(new)) for old, new in dict(self.mapping).items())
+            pairs = sorted((checked_id(old), checked_id(new)) for old, new in dict(self.mapping).items())
         except (TypeError, ValueError):
             self._refuse("mapping", "a dict from ids to ids, each a whole number of at most 32 bits")
         self._set("mapping", tuple(pairs))
@@ -69,7 +74,7 @@ class MaskColors(Lookup):
 
     def __post_init__(self) -> None:
         try:
-            pairs = sorted((tuple(bytes([*color])), _checked_id(new)) for color, new in dict(self.colors).items())
+            pairs = sorted((tuple(bytes([*color])), checked_id(new)) for color, new in dict(self.colors).items())
         except (TypeError, ValueError):
             pairs = []
         if {len(color) for color, _ in pairs} != {3}:
@@ -88,7 +93,7 @@ class MaskColors(Lookup):
 
 
 @frozen
-class MaskBinary(Step):
+class MaskBinary(MaskStep):
     """1 where the mask is above `threshold`, else 0. This is the one way to read ids from a JPEG mask."""
 
     threshold: float = 0
@@ -104,7 +109,24 @@ class MaskBinary(Step):
 
 
 @frozen
-class MaskSoft(Step):
+class MaskReduceZero(MaskStep):
+    """Turns 0 into `ignore_index` and lowers the other ids by one, as mmsegmentation's reduce_zero_label."""
+
+    ignore_index: int = 255
+    _mask_reading = "labels"
+
+    def __post_init__(self) -> None:
+        self._check_integers("ignore_index", low=LOWEST_ID, high=HIGHEST_ID)
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        if mask := ids_of(plan):
+            ignored = self.ignore_index
+            rules = np.array([[0, 0, 0, ignored], [ignored, ignored, 0, ignored], [1, HIGHEST_ID, 1, -1]], np.int64)
+            mask.relabel(rules, holding(mask.dtype, ignored, ignored))
+
+
+@frozen
+class MaskSoft(MaskStep):
     """Reads masks as brightness, in float32 from 0 to 1. Later steps interpolate them as they do images."""
 
     _mask_reading = "soft"
@@ -116,7 +138,7 @@ class MaskSoft(Step):
 
 
 @frozen
-class MaskChannels(Step):
+class MaskChannels(MaskStep):
     """Gives masks a channel axis, placed as the images' is, with `count` copies of the mask along it."""
 
     count: int = 1

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import field
 from typing import ClassVar
 
 from pixfeed.draws import Draws
+from pixfeed.pixel_types import holding
+from pixfeed.transforms.mask import checked_id, ids_of
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.step import Step, frozen
 
@@ -12,25 +16,40 @@ from pixfeed.transforms.step import Step, frozen
 @frozen
 class Flip(Step):
     p: float = 0.5
+    swap_ids: Iterable[tuple[int, int]] = field(default=(), kw_only=True)
     _axis: ClassVar[int]
     _random = True
 
     def __post_init__(self) -> None:
         self._check_numbers("p", 0, 1)
+        try:
+            given = self.swap_ids.items() if isinstance(self.swap_ids, dict) else self.swap_ids
+            pairs = tuple((checked_id(one), checked_id(other)) for one, other in given)
+        except (TypeError, ValueError):
+            self._refuse("swap_ids", "a list of pairs of ids")
+        if len({number for pair in pairs for number in pair}) < 2 * len(pairs):
+            self._refuse("swap_ids", "pairs in which no id comes twice")
+        self._set("swap_ids", pairs)
 
     def _plan(self, plan: Plan, draws: Draws) -> None:
-        plan.flip(self._axis, draws.chance(self.p))
+        chosen = draws.chance(self.p)
+        plan.flip(self._axis, chosen)
+        if self.swap_ids and (mask := ids_of(plan)):
+            old, new = zip(*sorted(pair[::way] for pair in self.swap_ids for way in (1, -1)), strict=True)
+            mask.effect(
+                "replace_ids", (), old + new, chosen=plan.among(chosen), dtype=holding(mask.dtype, old[0], old[-1])
+            )
 
 
 @frozen
 class RandomHorizontalFlip(Flip):
-    """Swaps left and right, with probability `p`."""
+    """Swaps left and right, with probability `p`. A flipped mask also swaps each pair in `swap_ids`."""
 
     _axis = 1
 
 
 @frozen
 class RandomVerticalFlip(Flip):
-    """Swaps top and bottom, with probability `p`."""
+    """Swaps top and bottom, with probability `p`. A flipped mask also swaps each pair in `swap_ids`."""
 
     _axis = 0

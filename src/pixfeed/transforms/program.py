@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import itertools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pixfeed.draws import Draws, Keys, extend
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.batch import BatchStep
+from pixfeed.transforms.batch import BatchStep, Mixer, on_batches
+from pixfeed.transforms.color import NOT_COLORS
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.step import Looking, Step, Value
+from pixfeed.transforms.step import naming as naming
 from pixfeed.transforms.track import Track
 from pixfeed.transforms.views import Views
 
@@ -27,14 +29,6 @@ def stream_keys(keys: Keys, stream: Stream) -> Keys:
     for part in stream:
         keys = extend(keys, part)
     return keys
-
-
-@contextmanager
-def naming(step: object) -> Iterator[None]:
-    try:
-        yield
-    except PixfeedError as error:
-        raise PixfeedError(f"{step}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -70,9 +64,8 @@ class Program:
         self.transforms = tuple(transforms)
         steps = list(self.transforms)
         last: list[BatchStep] = []
-        while steps and isinstance(steps[-1], BatchStep):
-            last.insert(0, steps[-1])
-            steps.pop()
+        while steps and on_batches(steps[-1]):
+            last.insert(0, cast(BatchStep, steps.pop()))
         self.batch_steps = tuple(
             (step, (-1, sum(earlier._random for earlier in last[:place])) if step._random else ())
             for place, step in enumerate(last)
@@ -86,11 +79,23 @@ class Program:
                 shared + _numbered([*own, *steps[place + 1 :]], (-2, view)) for view, own in enumerate(views.views)
             ]
         self.routes = tuple(_segments(route) for route in routes)  # one for each view
+        for segment in itertools.chain.from_iterable(self.routes):
+            _check_order([step for step, _ in segment.steps])
+        if self.has_views and (mixer := next((step for step in last if isinstance(step, Mixer)), None)):
+            raise PixfeedError(f"{mixer} cannot mix several views. Remove it, or Views.")
         self.looks = any(isinstance(step, Step) and step._looks for route in routes for step, _ in route)
         readings = {_mask_reading(route) for route in routes}
         if len(readings) > 1:
             raise PixfeedError("Views: all views must read masks alike. Put the mask steps before Views.")
         self.mask_reading = readings.pop()
+
+    def check_batch_steps(self, has_labels: bool, has_masks: bool, classes: int) -> None:
+        """Refuses those that the dataset cannot serve, unless a user's function may yet add what they need."""
+        if all(len(segments) == 1 for segments in self.routes):
+            for step, _ in self.batch_steps:
+                with naming(step):
+                    step._check(has_labels, has_masks, classes)
+                classes = classes or getattr(step, "num_classes", None) or 0
 
     def rehearse(self, channels: int, dtype: str, has_masks: bool) -> list[Plan]:
         """Plans an empty batch, so that a step that cannot apply fails before any file is read.
@@ -132,7 +137,7 @@ def _takes_rng(function: Callable[..., Any]) -> bool:
 def _numbered(steps: list[Any], prefix: Stream) -> list[tuple[Any, Stream]]:
     numbered, drawing = [], 0
     for step in steps:
-        if isinstance(step, BatchStep):
+        if on_batches(step):
             raise PixfeedError(f"{step} acts on whole batches, so it must come after all other steps.")
         if isinstance(step, Views):
             raise PixfeedError("A list of steps can hold only one Views.")
@@ -163,6 +168,13 @@ def _segments(route: list[tuple[Any, Stream]]) -> tuple[Segment, ...]:
         else:
             segments[-1] = Segment(steps, (*functions, Function(step, stream)))
     return (*segments, Segment((), ())) if segments[-1].functions else tuple(segments)
+
+
+def _check_order(steps: list[Step]) -> None:
+    """Needs no pixel type, so it also covers the steps that `rehearse` cannot."""
+    for step in itertools.dropwhile(lambda step: not step._normalizes, steps):
+        if step._needs_colors:
+            raise PixfeedError(f"{step}: {NOT_COLORS}")
 
 
 def _mask_reading(route: list[tuple[Any, Stream]]) -> str:

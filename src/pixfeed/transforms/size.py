@@ -9,7 +9,7 @@ import numpy as np
 
 from pixfeed.draws import Draws
 from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.stage import CONVENTIONS, FILTERS, Pairs
+from pixfeed.transforms.stage import CONVENTIONS, Pairs
 from pixfeed.transforms.step import Size, Step, as_pair, frozen
 
 TINY = 1e-6
@@ -21,9 +21,7 @@ class Resampling(Step):
     convention: str = field(default="pillow", kw_only=True)
 
     def __post_init__(self) -> None:
-        # torchvision's InterpolationMode holds the name as its value.
-        self._set("interpolation", getattr(self.interpolation, "value", self.interpolation))
-        self._check_choice("interpolation", FILTERS)
+        self._check_interpolation()
         self._check_choice("convention", CONVENTIONS)
 
     def _resize(self, plan: Plan, size: Pairs) -> None:
@@ -53,6 +51,37 @@ class Resize(Resampling):
             longest = size.max(axis=0)
             size = np.where(longest > self.max_size, self.max_size * size // longest, size)
         self._resize(plan, size)
+
+
+@frozen
+class ResizeToFit(Resampling):
+    """To the largest size with the same aspect ratio that fits in the box `size`.
+
+    With `either_way` the box turns to suit the image. `ratio_range` scales the box by a uniform draw.
+    """
+
+    size: Size
+    ratio_range: tuple[float, float] | None = field(default=None, kw_only=True)
+    either_way: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_integers("size", (2,))
+        self._check_choice("either_way", (False, True))
+        if self.ratio_range is not None:
+            self._check_range("ratio_range", TINY, 1 / TINY)
+
+    @property
+    def _random(self) -> bool:  # type: ignore[override]
+        return self.ratio_range is not None
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        box, sides = plan.pairs(as_pair(self.size)), plan.size
+        if self.ratio_range:
+            box = (box * draws.uniform(*self.ratio_range)).astype(np.int64)
+        if self.either_way:
+            box, sides = np.sort(box, axis=0), np.sort(sides, axis=0)
+        self._resize(plan, (plan.size * (box / sides).min(axis=0) + 0.5).astype(np.int64))
 
 
 @frozen

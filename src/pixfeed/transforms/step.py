@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sized
+from contextlib import contextmanager
 from typing import Any, ClassVar, NoReturn, TypeVar, dataclass_transform
 
 import numpy as np
@@ -15,6 +16,7 @@ from pixfeed import _native
 from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
 from pixfeed.transforms.plan import Plan
+from pixfeed.transforms.stage import FILTERS
 from pixfeed.transforms.track import Track
 
 Size = int | tuple[int, int]
@@ -84,10 +86,31 @@ class Value:
 
     def _check_range(self, name: str, low: float = -math.inf, high: float = math.inf) -> None:
         value = getattr(self, name)
-        if np.shape(value) == (2,):
-            self._check_numbers(name, low, high, many=True)
-        if np.shape(value) != (2,) or value[0] > value[1]:
+        self._check_tuple(name, 2, low, high, "a pair (lowest, highest)")
+        if value[0] > value[1]:
             self._refuse(name, "a pair (lowest, highest)")
+
+    def _check_tuple(self, name: str, length: int, low: float, high: float, meaning: str) -> None:
+        try:
+            self._check_numbers(name, low, high, many=True)
+            fits = np.shape(getattr(self, name)) == (length,)
+        except PixfeedError:
+            fits = False
+        if not fits:
+            self._refuse(name, meaning + f", each from {low:g} to {high:g}" * math.isfinite(high))
+
+    def _check_spread(self, name: str, widest: float, low: float, high: float) -> None:
+        """A distance from the middle of up to `widest`, or a range from `low` to `high`. See `as_range`."""
+        if isinstance(getattr(self, name), Sized):
+            self._check_range(name, low, high)
+        else:
+            self._check_numbers(name, 0, widest)
+
+    def _check_interpolation(self) -> None:
+        # torchvision's InterpolationMode holds the name as its value.
+        given = vars(self)["interpolation"]
+        self._set("interpolation", getattr(given, "value", given))
+        self._check_choice("interpolation", FILTERS)
 
     def _check_choice(self, name: str, choices: tuple[object, ...]) -> None:
         if not any(type(value := getattr(self, name)) is type(choice) and value == choice for choice in choices):
@@ -104,9 +127,26 @@ class Step(Value):
     _mask_reading: ClassVar[str | None] = None
     # Whether `_plan` looks at the masks, which are then decoded once and kept.
     _looks: ClassVar[bool] = False
+    # Whether it changes what the values mean, and so cannot act on only some samples of a batch.
+    _for_all: ClassVar[bool] = False
+    # A step that needs colours cannot follow one that normalises.
+    _normalizes: ClassVar[bool] = False
+    _needs_colors: ClassVar[bool] = False
 
     def _plan(self, plan: Plan, draws: Draws) -> Looking | None:
         raise NotImplementedError
+
+
+@contextmanager
+def naming(step: object) -> Iterator[None]:
+    try:
+        yield
+    except PixfeedError as error:
+        raise PixfeedError(f"{step}: {error}") from None
+
+
+def as_range(spread: float | tuple[float, ...], middle: float = 0) -> tuple[float, float]:
+    return (spread[0], spread[1]) if isinstance(spread, tuple) else (middle - spread, middle + spread)
 
 
 def as_pair(size: Size) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pixfeed import _native
 from pixfeed.errors import PixfeedError
 from pixfeed.pixel_types import WHITE, holding
-from pixfeed.transforms.stage import Affine, Pairs, Rules, Stage
+from pixfeed.transforms.stage import FILTERS, Affine, Pairs, Rules, Stage
 
 Fill = float | tuple[float, ...]
 
@@ -24,6 +25,7 @@ class Track:
         self.labels = labels
         self.white = WHITE.get(dtype, 255)  # stays as it was when a resize turns integers into floats
         self.normalized = False
+        self.bgr = False
         self.has_channel_axis = channels > 1
         self.passes: tuple[_native.Pass, ...] = ()
         self.history: tuple[tuple[object, ...], ...] = ()  # the steps of each finished pass
@@ -103,18 +105,23 @@ class Track:
         self.dtype = dtype or self.dtype
         self._stage = Stage(self.size if size is None else size, channels or self.channels)
 
+    def sample(self, name: str, interpolation: str, fill: Fill, arguments: Sequence[ArrayLike], **result: Any) -> None:
+        """Adds an effect that fetches each pixel from another place, or takes `fill` where that is outside."""
+        filter_ = FILTERS.index("nearest" if self.labels else interpolation)
+        self.effect(name, (filter_, *arguments), self.pixel(fill), **result)
+
     def last_pass(self, dtype: str) -> _native.Fused:
         return self._stage.compile(dtype, self.labels)
 
-    def pixel(self, fill: Fill) -> tuple[float, ...]:
+    def pixel(self, fill: Fill, name: str = "fill") -> tuple[float, ...]:
         """Checks a fill, and gives it for each channel. Labels widen to hold it."""
         pixel = fill if isinstance(fill, tuple) else (fill,) * self.channels
         if len(pixel) != self.channels:
-            raise PixfeedError(f"fill has {len(pixel)} values, but the images have {self.channels} channels.")
+            raise PixfeedError(f"{name} has {len(pixel)} values, but the images have {self.channels} channels.")
         if self.labels:
             self.dtype = holding(self.dtype, min(pixel), max(pixel))
         elif self.dtype in WHITE and any(value % 1 or not 0 <= value <= WHITE[self.dtype] for value in pixel):
-            raise PixfeedError(f"fill is {fill}, which {self.dtype} pixels cannot hold.")
+            raise PixfeedError(f"{name} is {fill}, which {self.dtype} pixels cannot hold.")
         return pixel
 
     def _join(self, *, fits: bool = True) -> Stage:

@@ -32,6 +32,7 @@ def _swap_red_and_blue(image: Track) -> None:
     if image.channels not in (3, 4):
         raise PixfeedError(f'the images have {image.channels} channels, not RGB. Use Decode(color="rgb").')
     image.reorder((2, 1, 0, 3)[: image.channels])
+    image.bgr = not image.bgr
 
 
 @frozen
@@ -45,6 +46,7 @@ class Normalize(Step):
     std: PerChannel = 1
     scale: float | None = field(default=None, kw_only=True)
     bgr: bool = field(default=False, kw_only=True)
+    _for_all = _normalizes = True
 
     def __post_init__(self) -> None:
         self._check_numbers("mean", many=True)
@@ -80,6 +82,8 @@ class Normalize(Step):
 class Standardize(Step):
     """(x - mean) / max(std, 1 / sqrt(count)), with the statistics of each image over all its channels."""
 
+    _for_all = _normalizes = True
+
     def _plan(self, plan: Plan, draws: Draws) -> None:
         plan.image.effect("standardize", dtype="float32")
         plan.image.normalized = True
@@ -88,6 +92,8 @@ class Standardize(Step):
 @frozen
 class BGR(Step):
     """Swaps red and blue."""
+
+    _for_all = True
 
     def _plan(self, plan: Plan, draws: Draws) -> None:
         _swap_red_and_blue(plan.image)
@@ -98,9 +104,13 @@ class SubtractImage(Step):
     """x - image, as float32, for a mean image of the samples' own (height, width, channels)."""
 
     image: NDArray[Any]
+    _for_all = _normalizes = True
 
     def __post_init__(self) -> None:
-        image = np.array(self.image)
+        try:
+            image = np.array(self.image)
+        except ValueError:
+            self._refuse("image", "an array")
         if image.ndim != 3 or image.dtype.kind not in "iuf" or not np.isfinite(image).all():
             raise PixfeedError(
                 f"SubtractImage: the image must be finite numbers of shape (height, width, channels), "

@@ -8,12 +8,16 @@ from typing import Literal
 import numpy as np
 
 from pixfeed.draws import Draws
+from pixfeed.errors import PixfeedError
+from pixfeed.transforms.mask import HIGHEST_ID, LOWEST_ID, ids_of
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.stage import Pairs
-from pixfeed.transforms.step import Size, Step, as_pair, frozen
+from pixfeed.transforms.step import Looking, Size, Step, as_pair, frozen
 from pixfeed.transforms.track import Fill
 
 Padding = int | tuple[int, ...]
+PADDING_MODES = ("edge", "reflect", "symmetric", "constant")
+TRIES = 10  # windows that a crop looks at before it takes the next one unseen
 
 
 @frozen
@@ -28,9 +32,24 @@ class Filling(Step):
     def _window(self, plan: Plan, start: Pairs, size: Pairs) -> None:
         plan.window(start, size, self.fill, self.mask_fill)
 
+
+@frozen
+class Bordering(Filling):
+    padding_mode: str = field(default="constant", kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_choice("padding_mode", PADDING_MODES)
+
     def _pad(self, plan: Plan, padding: Padding) -> None:
         left, top, right, bottom = ((padding,) * 4 if isinstance(padding, int) else padding * 2)[:4]
-        self._window(plan, plan.pairs((-top, -left)), plan.size + plan.pairs((top + bottom, left + right)))
+        self._grow(plan, plan.pairs((top, left)), plan.size + plan.pairs((top + bottom, left + right)))
+
+    def _grow(self, plan: Plan, before: Pairs, size: Pairs) -> None:
+        if self.padding_mode == "constant":
+            self._window(plan, -before, size)
+        else:
+            plan.extend(before, size, PADDING_MODES.index(self.padding_mode))
 
 
 @frozen
@@ -51,27 +70,66 @@ class CenterCrop(Filling):
 
 
 @frozen
-class RandomCrop(Filling):
-    """A uniformly placed window, after `padding` as in `Pad`. A smaller image is padded bottom and right."""
+class RandomCrop(Bordering):
+    """A uniformly placed window, after `padding` as in `Pad`. A smaller image is padded bottom and right.
+
+    With `pad_if_needed=False` it stays smaller, for a later PadTo.
+    With `cat_max_ratio`, windows are drawn until one has several classes and none with that share of it.
+    """
 
     size: Size
     padding: Padding = 0
+    pad_if_needed: bool = field(default=True, kw_only=True)
+    cat_max_ratio: float = field(default=1, kw_only=True)
+    ignore_index: int = field(default=255, kw_only=True)
     _random = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_integers("size", (2,))
         self._check_integers("padding", (2, 4), low=0)
+        self._check_choice("pad_if_needed", (True, False))
+        self._check_numbers("cat_max_ratio", 0, 1)
+        self._check_integers("ignore_index", low=LOWEST_ID, high=HIGHEST_ID)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    @property
+    def _looks(self) -> bool:  # type: ignore[override]
+        return self.cat_max_ratio < 1
+
+    def _plan(self, plan: Plan, draws: Draws) -> Looking | None:
         if self.padding:
             self._pad(plan, self.padding)
         size = plan.pairs(as_pair(self.size))
-        self._window(plan, draws.below(np.maximum(plan.size - size, 0) + 1, 2), size)
+        if self.cat_max_ratio < 1 and plan.mask:
+            return self._plan_by_mask(plan, draws, size)
+        self._crop(plan, draws.below(np.maximum(plan.size - size, 0) + 1, 2), size)
+        return None
+
+    def _plan_by_mask(self, plan: Plan, draws: Draws, size: Pairs) -> Looking:
+        if not (mask := ids_of(plan)) or mask.channels != 1:
+            raise PixfeedError("cat_max_ratio needs masks of one channel of ids. Put MaskColors before this step.")
+        seen, count = np.minimum(plan.size, size), size.shape[1]
+        starts = draws.below(np.tile(plan.size - seen + 1, (TRIES + 1, 1)), 2 * (TRIES + 1))
+        plan.check_aligned()
+        look = mask.fork()
+        arguments = (*seen, self.cat_max_ratio, self.ignore_index, *starts[:-2])
+        look.effect("first_mixed_window", arguments, dtype="uint8", size=np.ones_like(size))
+        found = np.array((yield look), np.int64).reshape(count)
+        # The frames of a clip share their draws, and must share the window too: the first frame's.
+        _, firsts, clips = np.unique(draws.keys(), return_index=True, return_inverse=True)
+        rows = 2 * found[firsts[clips]] + np.arange(2)[:, None]
+        self._crop(plan, np.take_along_axis(starts, rows, axis=0), size)
+
+    def _crop(self, plan: Plan, start: Pairs, size: Pairs) -> None:
+        if not self.pad_if_needed:
+            size = np.minimum(plan.size, size)
+        elif self.padding_mode != "constant":
+            self._grow(plan, np.zeros_like(size), np.maximum(plan.size, size))
+        self._window(plan, start, size)
 
 
 @frozen
-class Pad(Filling):
+class Pad(Bordering):
     """On all sides, by (left and right, top and bottom), or by (left, top, right, bottom), as torchvision."""
 
     padding: Padding

@@ -1,0 +1,200 @@
+"""Steps that move image and mask together, in ways that cannot be undone.
+
+A matrix takes a place (x, y) in the result to its place in the source, with pixel centres at halves.
+It is given as its first eight elements, each a number or one for each sample; the ninth is 1.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Sized
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from pixfeed import _native
+from pixfeed.draws import Draws
+from pixfeed.transforms.degrade import MOST_TAPS
+from pixfeed.transforms.plan import Plan
+from pixfeed.transforms.size import TINY
+from pixfeed.transforms.stage import Pairs
+from pixfeed.transforms.step import Step, as_range, frozen
+from pixfeed.transforms.window import Filling
+
+Matrix = Sequence[Any]
+_MOST_DEGREES = 36000
+
+
+def turning(degrees: Any) -> Matrix:
+    """The 2x2 part of a matrix that turns anticlockwise."""
+    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return list(np.round([cosine, -sine, sine, cosine], 15))  # so that quarter turns are exact
+
+
+def affine(linear: Matrix, source: Any, result: Any) -> Matrix:
+    """The matrix with this 2x2 part under which the place `result` shows the place `source`."""
+    a, b, c, d = linear
+    return a, b, source[0] - a * result[0] - b * result[1], c, d, source[1] - c * result[0] - d * result[1], 0, 0
+
+
+def middle(size: Pairs) -> Any:
+    return size[::-1] / 2
+
+
+@frozen
+class Warping(Filling):
+    interpolation: str = field(default="nearest", kw_only=True)
+    _random = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_interpolation()
+
+    def _warp(self, plan: Plan, matrix: Matrix, *, size: Pairs | None = None, chosen: Any = True) -> None:
+        arguments = (*(plan.size if size is None else size), *matrix)
+        plan.warp("warp", arguments, self.interpolation, self.fill, self.mask_fill, size=size, chosen=chosen)
+
+
+@frozen
+class Turning(Warping):
+    degrees: float | tuple[float, float]
+    center: tuple[float, float] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_spread("degrees", _MOST_DEGREES, -_MOST_DEGREES, _MOST_DEGREES)
+        if self.center is not None:
+            self._check_tuple("center", 2, -_native.MAX_SIDE, _native.MAX_SIDE, "a pair (x, y)")
+
+    def _center(self, plan: Plan) -> Any:
+        return middle(plan.size) if self.center is None else np.array(self.center)[:, None]
+
+
+@frozen
+class RandomRotation(Turning):
+    """Anticlockwise, by an angle within `degrees`. With `expand` the result grows to hold all of the image."""
+
+    expand: bool = field(default=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_choice("expand", (False, True))
+        if self.expand and self.center is not None:
+            self._refuse("center", "None with expand=True, where it would make no difference")
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        linear, center = turning(draws.uniform(*as_range(self.degrees))), self._center(plan)
+        if not self.expand:
+            return self._warp(plan, affine(linear, center, center))
+        reach = (abs(linear[0]) * plan.size + abs(linear[1]) * plan.size[::-1]) / 2
+        size = np.ceil(plan.size / 2 + reach) - np.floor(plan.size / 2 - reach)
+        size = np.where(linear[0] == 0, plan.size[::-1], size).astype(np.int64)
+        self._warp(plan, affine(linear, center, middle(size)), size=size)
+
+
+@frozen
+class RandomAffine(Turning):
+    """Turns clockwise, shifts by parts (x, y) of the size, scales, and shears by degrees, all as torchvision."""
+
+    translate: tuple[float, float] | None = None
+    scale: tuple[float, float] | None = None
+    shear: float | tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.translate is not None:
+            self._check_tuple("translate", 2, 0, 1, "a pair of parts (of the width, of the height)")
+        if self.scale is not None:
+            self._check_range("scale", TINY, 1 / TINY)
+        if isinstance(self.shear, Sized) and len(self.shear) == 4:
+            meaning = "two ranges (lowest x, highest x, lowest y, highest y)"
+            self._check_tuple("shear", 4, -89, 89, meaning)
+            if self.shear[0] > self.shear[1] or self.shear[2] > self.shear[3]:
+                self._refuse("shear", meaning)
+        elif self.shear is not None:
+            self._check_spread("shear", 89, -89, 89)
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        angle = np.radians(draws.uniform(*as_range(self.degrees)))
+        shift = np.rint(draws.uniform(-1, 1, 2) * np.array(self.translate or (0, 0))[:, None] * plan.size[::-1])
+        scale = draws.uniform(*self.scale or (1, 1))
+        shears = (*self.shear, 0, 0) if isinstance(self.shear, tuple) else (*as_range(self.shear or 0), 0, 0)
+        slope_x, slope_y = (np.tan(np.radians(draws.uniform(*as_range(shears[at : at + 2])))) for at in (0, 2))
+        # From the result back to the source: undo the turn, then the shear along y, then that along x.
+        a, b, c, d = np.cos(angle), np.sin(angle), -np.sin(angle), np.cos(angle)
+        c, d = c + slope_y * a, d + slope_y * b
+        a, b = a + slope_x * c, b + slope_x * d
+        center = self._center(plan)
+        self._warp(plan, affine([part / scale for part in (a, b, c, d)], center, center + shift))
+
+
+@frozen
+class RandomPerspective(Warping):
+    """Moves each corner inwards by up to `distortion_scale` of half a side, with probability `p`."""
+
+    distortion_scale: float = 0.5
+    p: float = 0.5
+    interpolation: str = field(default="bilinear", kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_numbers("distortion_scale", 0, 1)
+        self._check_numbers("p", 0, 1)
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        sides = plan.size[::-1]
+        bound = (self.distortion_scale * (sides // 2)).astype(np.int64) + 1
+        inwards = draws.below(np.tile(bound, (4, 1)), 8).reshape(4, *sides.shape)
+        far = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])[..., None]
+        corners = far * (sides - 1)
+        moved = corners + np.where(far, -inwards, inwards)
+        # Corners that meet, line up or cross give no picture, so those samples stay as they are.
+        edges = np.roll(moved, -1, axis=0) - moved
+        following = np.roll(edges, -1, axis=0)
+        convex = (edges[:, 0] * following[:, 1] > edges[:, 1] * following[:, 0]).all(axis=0)
+        # Each corner gives two linear equations in the eight unknowns.
+        points, targets = moved.transpose(2, 0, 1), corners.transpose(2, 0, 1)
+        equations: Any = np.zeros((len(convex), 4, 2, 8))
+        for axis in 0, 1:
+            equations[:, :, axis, 3 * axis : 3 * axis + 2], equations[:, :, axis, 3 * axis + 2] = points, 1
+        equations[..., 6:] = -targets[..., None] * points[:, :, None]
+        equations = equations.reshape(-1, 8, 8)
+        solvable = convex & (np.linalg.slogdet(equations).sign != 0)
+        equations[~solvable] = np.eye(8)
+        matrix = np.linalg.solve(equations, targets.reshape(-1, 8, 1))[..., 0]
+        self._warp(plan, list(matrix.T), chosen=draws.chance(self.p) & solvable)
+
+
+@frozen
+class ElasticTransform(Warping):
+    """Shifts each pixel by uniform noise of up to `alpha` / 2 pixels, after a Gaussian blur of that noise."""
+
+    alpha: float = 50.0
+    sigma: float = 5.0
+    interpolation: str = field(default="bilinear", kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_numbers("alpha", 0, 1 / TINY)
+        self._check_numbers("sigma", 0, MOST_TAPS // 8)
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        arguments = draws.seeds(), self.alpha / 2, int(8 * self.sigma + 1) | 1, max(self.sigma, TINY)
+        plan.warp("elastic", arguments, self.interpolation, self.fill, self.mask_fill)
+
+
+@frozen
+class RandomRotate90(Step):
+    """By zero to three quarter turns, all equally likely, with probability `p`."""
+
+    p: float = 1.0
+    _random = True
+
+    def __post_init__(self) -> None:
+        self._check_numbers("p", 0, 1)
+
+    def _plan(self, plan: Plan, draws: Draws) -> None:
+        quarters = draws.below(4) * draws.chance(self.p)
+        size = np.where(quarters % 2, plan.size[::-1], plan.size)
+        matrix = affine(turning(90 * quarters), middle(plan.size), middle(size))
+        plan.warp("warp", (*size, *matrix), "nearest", 0, 0, size=size, chosen=quarters > 0)
