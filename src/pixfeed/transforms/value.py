@@ -37,7 +37,7 @@ def _swap_red_and_blue(image: Track) -> None:
 
 @frozen
 class Normalize(Step):
-    """(x * scale - mean) / std, as float32. With no `scale`, x is divided by 255, or by 65535 at 16 bits.
+    """(x * scale - mean) / std, as float32. `scale` defaults to 1/255, or 1/65535 at 16 bits.
 
     `bgr=True` swaps red and blue first, so `mean` and `std` are in BGR order.
     """
@@ -75,7 +75,7 @@ class Normalize(Step):
             _swap_red_and_blue(image)
         mean = _for_each_channel("mean", self.mean, image.channels)
         std = _for_each_channel("std", self.std, image.channels)
-        image.normalize(Affine(image.white if self.scale is None else self.scale, self.scale is None, mean, std))
+        image.normalize(Affine(1 / image.white if self.scale is None else self.scale, False, mean, std))
 
 
 @frozen
