@@ -24,7 +24,6 @@ import numpy as np
 from PIL import Image
 
 import pixfeed as pf
-from pixfeed.audit import check
 from pixfeed.cli.scenes import save_scenes
 
 
@@ -47,7 +46,7 @@ def speed(paths: list[str], samples: int, threads: int, rounds: int) -> None:
         dataset = of_one_size(pf.scan(path), samples)
         best = [float("inf")] * 2
         for _ in range(rounds):
-            for place, run in enumerate((decode, check)):
+            for place, run in enumerate((decode, pf.check)):
                 start = time.perf_counter()
                 run(dataset, threads=threads)
                 best[place] = min(best[place], time.perf_counter() - start)
@@ -64,7 +63,7 @@ def add_small_pairs(folder: Path, numbers: range) -> None:
 
 
 def peak(path: str, threads: int) -> None:
-    assert not check(path, threads=threads).findings
+    assert not pf.check(path, threads=threads).findings
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 

@@ -12,11 +12,10 @@ from support import blobs, fresh_folder, noise, one_pair, pairs, save
 
 import pixfeed as pf
 from pixfeed import transforms as T
-from pixfeed.audit import check
 
 
 def kinds(*datasets, **options):
-    return [found.kind for found in check(*datasets, **options).findings]
+    return [found.kind for found in pf.check(*datasets, **options).findings]
 
 
 def tagged(orientation):
@@ -36,7 +35,7 @@ def with_masks(folder, masks, suffix=".png"):
 def test_a_file_cut_short_is_found_among_sound_ones(tmp_path, suffix):
     files = [save(tmp_path / f"{number}{suffix}", noise(40, 50, seed=number)) for number in range(9)]
     files[6].write_bytes(files[6].read_bytes()[:-300])
-    assert [(found.kind, found.path) for found in check(tmp_path).findings] == [("unreadable", str(files[6]))]
+    assert [(found.kind, found.path) for found in pf.check(tmp_path).findings] == [("unreadable", str(files[6]))]
 
 
 def test_damage_inside_a_file_that_ends_well_is_found(tmp_path):
@@ -52,14 +51,14 @@ def test_a_file_that_went_after_the_scan_is_missing_with_its_line(tmp_path):
     (tmp_path / "a.txt").write_text("images/000.png masks/000.png\nimages/001.png masks/001.png\n")
     dataset = pf.scan(tmp_path / "a.txt")
     (tmp_path / "masks/001.png").unlink()
-    (found,) = check(dataset).findings
+    (found,) = pf.check(dataset).findings
     assert (found.kind, found.message) == ("missing", f"{tmp_path}/masks/001.png (a.txt, line 2) is missing.")
 
 
 def test_a_dataset_with_no_sound_row_is_reported_not_raised(tmp_path):
     save(tmp_path / "images/a.png", noise(8, 8))
     save(tmp_path / "masks/b.png", blobs(8, 8))
-    report = check(tmp_path, num_classes=3)
+    report = pf.check(tmp_path, num_classes=3)
     assert [found.kind for found in report.errors] == ["orphan", "orphan"]
     assert str(report).endswith("2 errors and 0 warnings in 0 samples.")
     assert report.to_html().count("<img") == 2
@@ -75,7 +74,7 @@ def test_id_counts_are_numpys(dtype, layouts):
         rng, limits = np.random.default_rng(seed), np.iinfo(dtype)
         ids = rng.integers(limits.min, limits.max, distinct, dtype, endpoint=True)
         masks.append(rng.choice(ids, height * width).repeat(run)[: height * width].reshape(height, width))
-    (facts,) = check(with_masks(fresh_folder(), masks, ".npy")).to_dict()["datasets"]
+    (facts,) = pf.check(with_masks(fresh_folder(), masks, ".npy")).to_dict()["datasets"]
     pixels = Counter(np.concatenate([mask.ravel() for mask in masks]).tolist())
     present = Counter(id for mask in masks for id in np.unique(mask).tolist())
     assert facts["mask_ids"] == [{"id": id, "pixels": pixels[id], "masks": present[id]} for id in sorted(pixels)]
@@ -88,7 +87,9 @@ def test_one_changed_bit_anywhere_is_no_duplicate(height, width, data):
     save(folder / "b.bmp", pixels)
     pixels.ravel()[data.draw(st.integers(0, pixels.size - 1))] ^= 1 << data.draw(st.integers(0, 7))
     save(folder / "c.png", pixels)
-    assert [(found.path, found.other) for found in check(folder).findings] == [(f"{folder}/b.bmp", f"{folder}/a.png")]
+    assert [(found.path, found.other) for found in pf.check(folder).findings] == [
+        (f"{folder}/b.bmp", f"{folder}/a.png")
+    ]
 
 
 def test_images_that_differ_only_in_shape_or_order_are_no_duplicates(tmp_path):
@@ -105,9 +106,9 @@ def test_copies_say_where_they_are_and_how_they_are_labelled(tmp_path):
     for number, name in enumerate(["cat/a.png", "cat/b.png", "dog/c.png", "dog/d.png"]):
         save(tmp_path / name, noise(8, 8, seed=number % 3))
     data = pf.scan(tmp_path)
-    (found,) = check(data).warnings
+    (found,) = pf.check(data).warnings
     assert found.message.endswith("cat/a.png, but is labelled dog, not cat.")
-    report = check(data[[0, 1, 1, 2]], data[[0, 2]], data[[1, 2, 3]])
+    report = pf.check(data[[0, 1, 1, 2]], data[[0, 2]], data[[1, 2, 3]])
     assert [(found.dataset, found.path[-5]) for found in report.errors] == [
         *((1, "a"), (1, "c")),
         *((2, "b"), (2, "c"), (2, "d")),
@@ -153,7 +154,7 @@ def test_a_loaders_mask_steps_decide_what_is_wrong():
     colors = one_pair(noise(9, 9), np.dstack([ids * 255, 0 * ids, 0 * ids]))
     assert kinds(colors) == ["color-mask"]
     assert kinds(pf.Loader(colors, [T.MaskColors({(0, 0, 0): 0, (255, 0, 0): 1})]), num_classes=2) == []
-    (found,) = check(pf.Loader(colors, [T.MaskColors({(0, 0, 0): 0})])).errors
+    (found,) = pf.check(pf.Loader(colors, [T.MaskColors({(0, 0, 0): 0})])).errors
     assert (found.kind, "(255, 0, 0)" in found.message) == ("color-mask", True)
     lossy = one_pair(noise(9, 9), ids * 255, mask_suffix=".jpg")
     assert kinds(lossy) == ["lossy-mask"]
@@ -167,7 +168,7 @@ def test_a_loaders_decode_options_apply(tmp_path):
     dataset = pf.scan(tmp_path)
     assert kinds(dataset) == ["exif-ambiguous"]
     assert kinds(pf.Loader(dataset, decode=pf.Decode(exif=True))) == []
-    report = check(pf.Loader(dataset, decode=pf.Decode(max_pixels=100)))
+    report = pf.check(pf.Loader(dataset, decode=pf.Decode(max_pixels=100)))
     assert ["max_pixels" in found.fix for found in report.errors] == [True, True]
 
 
@@ -175,7 +176,7 @@ def test_every_sort_of_fault_is_among_the_examples(tmp_path):
     for number in range(9):
         (tmp_path / f"{number}.png").touch()
     save(tmp_path / "z.npy", np.zeros((4, 4), np.float32))
-    text = str(check(tmp_path))
+    text = str(pf.check(tmp_path))
     assert all(part in text for part in ("z.npy", 'depth="keep"', "... and 5 more", "10 errors"))
 
 
@@ -191,11 +192,11 @@ def test_every_sort_of_fault_is_among_the_examples(tmp_path):
 )
 def test_bad_arguments(arguments, options, words):
     with pytest.raises(pf.PixfeedError, match=words):
-        check(*arguments, **options)
+        pf.check(*arguments, **options)
 
 
 def test_a_report_cannot_pass_an_assertion_by_being_an_object(tmp_path):
-    report = check(pairs(tmp_path, [(8, 8)]), num_classes=np.int64(8))
+    report = pf.check(pairs(tmp_path, [(8, 8)]), num_classes=np.int64(8))
     with pytest.raises(TypeError, match=r"report\.ok"):
         bool(report)
     assert json.loads(json.dumps(report.to_dict()))["ok"] is True
@@ -205,7 +206,7 @@ def test_memory_grows_by_a_small_record_for_each_file(tmp_path):
     for number in range(9000):
         save(tmp_path / f"{number}.png", np.array([divmod(number, 256)], np.uint8))
     dataset, peaks = pf.scan(tmp_path), []
-    check(dataset[:10])
+    pf.check(dataset[:10])
     for count in 3000, 9000:
         part = dataset[:count]
         tracemalloc.start()

@@ -12,7 +12,6 @@ from PIL import Image
 from support import FIXTURES, noise, pairs, save
 
 import pixfeed as pf
-from pixfeed.audit import check
 
 NAMES = [
     "<img src=x onerror=alert(1)>\"'&amp;<script>",
@@ -129,7 +128,7 @@ def test_the_page_holds_its_pictures_and_charts(tmp_path):
     for number in range(50):
         color = (200, 30, 30) if number < 2 else (number, 0, 0)
         save(tmp_path / f"{number:02}/a.png", np.full((300, 600 + number * (number > 1), 3), color, np.uint8))
-    page = Page(check(tmp_path).to_html())
+    page = Page(pf.check(tmp_path).to_html())
     links = [value for key, value in page.attributes if key in ("src", "href")]
     assert [link[:5] for link in links] == ["#dupl", "data:", "data:"]
     picture = Image.open(io.BytesIO(base64.b64decode(links[1].partition(",")[2])))

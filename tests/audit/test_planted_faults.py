@@ -9,7 +9,6 @@ from PIL import Image
 from support import SHARED, blobs, needs_shared, noise, save
 
 import pixfeed as pf
-from pixfeed.audit import check
 from pixfeed.audit.findings import KINDS
 
 
@@ -110,17 +109,17 @@ def assert_finds(report, planted):
 
 def test_each_planted_fault_is_found_and_nothing_else(camvid):
     planted = plant_in_pairs(camvid)
-    kinds = assert_finds(check(camvid / "train", camvid / "val", num_classes=12), planted)
+    kinds = assert_finds(pf.check(camvid / "train", camvid / "val", num_classes=12), planted)
     planted = plant_in_classes(camvid)
-    kinds |= assert_finds(check(camvid / "times/train", camvid / "times/val", num_classes=3), planted)
+    kinds |= assert_finds(pf.check(camvid / "times/train", camvid / "times/val", num_classes=3), planted)
     planted = plant_in_list(camvid)
-    kinds |= assert_finds(check(camvid / "val.txt"), planted)
+    kinds |= assert_finds(pf.check(camvid / "val.txt"), planted)
     assert kinds == set(KINDS)
 
 
 def test_the_clean_copy_has_no_findings(camvid, run):
-    assert check(camvid / "train", camvid / "val", num_classes=12).findings == ()
-    assert check(pf.scan(camvid / "train.txt"), camvid / "val.txt", num_classes=11, ignore_index=11).findings == ()
+    assert pf.check(camvid / "train", camvid / "val", num_classes=12).findings == ()
+    assert pf.check(pf.scan(camvid / "train.txt"), camvid / "val.txt", num_classes=11, ignore_index=11).findings == ()
     code, out, _ = run("check", camvid, "--strict")
     assert (code, "0 errors and 0 warnings" in out) == (0, True)
 
@@ -133,5 +132,15 @@ def test_the_command_says_the_same_at_any_thread_count_and_changes_nothing(camvi
     before, splits = state(), (camvid / "train", camvid / "val")
     code, out, _ = run("check", *splits, "--num-classes", 12, "--json", "--html", "report.html", "--threads", 5)
     assert code == 1
-    assert json.loads(out) == check(*splits, num_classes=12, threads=1).to_dict()
+    assert json.loads(out) == pf.check(*splits, num_classes=12, threads=1).to_dict()
     assert state() == before
+
+
+@pytest.mark.parametrize("kind", ["tar", "zip"])
+def test_an_archive_has_the_findings_of_its_folder(camvid, kind):
+    planted = {fault for fault in plant_in_pairs(camvid) if fault[0] != "missing"}
+    next(path for path in camvid.glob("train/*") if path.is_symlink()).unlink()
+    archive = shutil.make_archive(camvid, kind, camvid)
+    report = pf.check(f"{archive}/train", f"{archive}/val", num_classes=12)
+    assert_finds(report, {(name, f"{archive}/{path.relative_to(camvid)}") for name, path in planted})
+    assert report.to_html().count("<img") == 22

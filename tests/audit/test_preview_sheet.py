@@ -42,10 +42,10 @@ def test_the_loader_keeps_its_place(tmp_path):
     loader, twin = (pf.Loader(dataset, [T.RandomCrop(4)], batch_size=2, shuffle=True) for _ in range(2))
     batches = []
     for _ in range(2):
-        preview_loader(loader, 3)
+        loader.preview(3)
         for batch in loader:
             state = loader.state_dict()
-            preview_loader(loader, 3)
+            loader.preview(3)
             assert loader.state_dict() == state
             batches.append(batch)
     assert_same_batches(batches, [*twin, *twin])

@@ -19,7 +19,7 @@ _COLORS = {"error": "red", "warning": "yellow", "ok": "green"}
 
 def check(
     paths: Annotated[
-        list[str] | None, typer.Argument(metavar="[PATH]...", help="A dataset, or several splits of one.")
+        list[str] | None, typer.Argument(metavar="PATH", help="A dataset, or several splits of one.")
     ] = None,
     recipe: RecipeOption = None,
     num_classes: auditing.NumClassesOption = None,
