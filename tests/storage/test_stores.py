@@ -97,6 +97,15 @@ def test_an_outage_during_a_scan_is_no_missing_file(server, monkeypatch, path):
         pf.scan(path)
 
 
+def test_a_maintenance_page_is_no_bad_file(data, server):
+    dataset = pf.scan(f"{server.url}/data/street/train.txt")
+    (data / "street/images/3.jpg").write_text("\n<html>Back soon</html>")
+    with pytest.raises(pf.PixfeedError, match=r"3\.jpg: a web page came in place of the file"):
+        list(pf.Loader(dataset, on_error="skip"))
+    with pytest.warns(UserWarning, match="Skipped"):
+        assert len(list(pf.Loader(pf.scan(f"{server.url}/data/street/train.txt"), on_error="skip"))) == 11
+
+
 def test_a_missing_object_is_one_bad_file(data, server):
     dataset = pf.scan(f"{server.url}/data/street/train.txt")
     (data / "street/images/3.jpg").unlink()

@@ -94,6 +94,14 @@ def test_a_bad_cell_is_named_with_its_row(data):
         scan_table(write(data / "t.parquet", {"image": images}))
 
 
+def test_a_damaged_group_of_rows_spoils_only_itself(data):
+    path = write(data / "t.parquet", {"image": [cell["bytes"] for cell in cells(data, "images")]})
+    start = parquet.read_metadata(path).row_group(2).column(0).dictionary_page_offset
+    path.write_bytes(path.read_bytes()[:start] + b"\xff" * 40 + path.read_bytes()[start + 40 :])
+    with pytest.warns(UserWarning, match="is in a damaged part of its table"):
+        assert len(list(pf.Loader(scan_table(path), on_error="skip"))) == 10
+
+
 def test_unclear_and_damaged_tables_say_why(data):
     path = write(data / "t.parquet", {"left": cells(data, "images"), "right": cells(data, "images")})
     with pytest.raises(pf.PixfeedError, match="Pass image="):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Sequence
+from itertools import islice
 
 from pixfeed.loading.engine import Claim, Engine, Waitable
 from pixfeed.loading.producer import Made, Producer
@@ -14,7 +15,7 @@ from pixfeed.storage import crew
 
 # Files are read this many batches ahead of rendering, so their headers are there when a batch is planned.
 _READ_AHEAD = 2
-# A store answers late, so this many samples are asked for ahead.
+# A store answers late, so this many samples are asked for ahead, though never more than an epoch.
 _FETCH_AHEAD = 3 * crew.THREADS
 _SPARE_BYTES = 16 << 20
 
@@ -59,14 +60,20 @@ class Flight:
 
 
 class Prefetcher:
-    def __init__(self, producer: Producer, engine: Engine, cursor: Cursor, depth: int, budget: int) -> None:
+    def __init__(
+        self, producer: Producer, engine: Engine, cursor: Cursor, depth: int, budget: int, count: int | None = None
+    ) -> None:
+        """With `count`, nothing is made past so many batches."""
         self.engine = engine
         self.waited = 0.0
         self._producer, self._depth, self._budget = producer, depth, budget
-        self._tickets = producer.sampler.tickets(cursor)
+        self._tickets = islice(producer.sampler.tickets(cursor), count)
         self._flights: deque[Flight] = deque()
         self._usual_read: int | None = None
         self._read_ahead = _READ_AHEAD
+        sampler = producer.sampler
+        samples = min(_FETCH_AHEAD, sampler.count // sampler.world_size)
+        self._fetch_ahead = max(_READ_AHEAD, min(samples // sampler.batch_size, crew.THREADS))
 
     def continues_at(self, cursor: Cursor) -> bool:
         """Whether a new loop can take over what is in the making."""
@@ -81,6 +88,9 @@ class Prefetcher:
             self._flights[0] = Flight(self._producer, self.engine, flight.ticket)
             flight = self._finish_first()
         self._flights.popleft()
+        if isinstance(flight.outcome, Exception):
+            self._flights.clear()  # which calls off their fetches, however long the error is kept
+            return flight
         self.engine.batch_memory.keep(3 * flight.rendered_bytes + _SPARE_BYTES)
         self.engine.file_memory.keep(3 * (flight.read_bytes or 0) + _SPARE_BYTES)
         if self._depth:
@@ -110,7 +120,7 @@ class Prefetcher:
             if flight.read_bytes is not None:
                 self._usual_read = flight.read_bytes
             if flight.tally.fetches:
-                self._read_ahead = max(_READ_AHEAD, _FETCH_AHEAD // self._producer.sampler.batch_size)
+                self._read_ahead = self._fetch_ahead
             place += 1
 
     def _launch(self, held: int) -> bool:
@@ -120,5 +130,6 @@ class Prefetcher:
             unread = sum(flight.read_bytes is None for flight in self._flights)
             if held + (unread + 1) * self._usual_read > self._budget:
                 return False
-        self._flights.append(Flight(self._producer, self.engine, next(self._tickets)))
-        return True
+        if ticket := next(self._tickets, None):
+            self._flights.append(Flight(self._producer, self.engine, ticket))
+        return ticket is not None

@@ -74,6 +74,11 @@ class Fetch:
         data, facts = reply
         if data is None:
             return self._sources.fail(index, _TOO_LARGE)
+        if bytes(memoryview(data)[:64]).lstrip().startswith(b"<") and remote.last_seen(url) not in (None, facts):
+            raise stores.StoreError(
+                f"Cannot read {url}: a web page came in place of the file that the scan saw. "
+                "Check the store and any proxy, or scan again."
+            )
         if self._cached:
             remote.note(url, facts)
         self._give(index, data, facts.version)

@@ -6,16 +6,19 @@ import os
 import re
 import threading
 from bisect import bisect_right
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
+from weakref import WeakValueDictionary
 
 from pixfeed.errors import PixfeedError
+from pixfeed.storage import urls
 from pixfeed.storage.blobs import Blob
 
 _KEPT_BYTES = 1 << 30
+_LOADS_AT_ONCE = 8
 _ROW = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
@@ -42,15 +45,19 @@ class _Recent:
         self._groups: OrderedDict[object, tuple[Any, int]] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
-        self._loading = [threading.Lock() for _ in range(8)]
+        self._loading: WeakValueDictionary[object, threading.Lock] = WeakValueDictionary()
+        # For each store, so that one that is down holds up no other.
+        self._turns: defaultdict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(_LOADS_AT_ONCE))
 
-    def get(self, key: object, load: Callable[[], tuple[Any, int]]) -> Any:
-        if (group := self._find(key)) is not None:
-            return group
-        with self._loading[hash(key) % len(self._loading)]:
+    def get(self, blob: Blob, part: object, load: Callable[[], tuple[Any, int]]) -> Any:
+        key = blob, part
+        with self._lock:
+            loading, turn = self._loading.setdefault(key, threading.Lock()), self._turns[urls.parts(blob.path)[0]]
+        with loading:
             if (group := self._find(key)) is not None:
                 return group
-            group, size = load()
+            with turn:
+                group, size = load()
             with self._lock:
                 self._groups[key] = group, size
                 self._bytes += size
@@ -142,7 +149,7 @@ class TableFile:
             return values, values.nbytes
 
         with self._explaining():
-            values = self._whole()[name] if self._metadata is None else _recent.get((self.blob, name, group), load)
+            values = self._whole()[name] if self._metadata is None else _recent.get(self.blob, (name, group), load)
         if self._pa.types.is_struct(values.type):
             return values.flatten()[values.type.get_field_index("bytes")]
         return values
@@ -182,7 +189,7 @@ class TableFile:
             buffers = (buffer for column in table.columns for chunk in column.chunks for buffer in chunk.buffers())
             return table, sum(buffer.size for buffer in buffers if buffer and buffer.address not in mapped)
 
-        return _recent.get(self.blob, load)
+        return _recent.get(self.blob, None, load)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
