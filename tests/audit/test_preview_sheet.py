@@ -87,3 +87,11 @@ def test_the_command_saves_the_sheet_of_a_users_loader(run, tmp_path):
     assert Image.open("usual.jpg").format == "JPEG"
     with pytest.raises(pf.PixfeedError, match="count is 0"):
         preview_loader(pf.Loader(dataset), 0)
+
+
+def test_captions_give_the_shares_of_mixed_labels(shown, tmp_path):
+    for name in "cat", "dog":
+        save(tmp_path / f"{name}/a.png", np.zeros((8, 8, 3), np.uint8))
+    loader = pf.Loader(pf.scan(tmp_path), [T.Normalize(0), T.MixUp(alpha=20)], batch_size=2)
+    (less, minor), (more, major) = sorted(zip(loader.batch_at(0, 0)["label"][0], ["cat", "dog"], strict=True))
+    assert shown(loader, 1)[2] == [f"a.png: {more:.2g} {major} + {less:.2g} {minor}"]
