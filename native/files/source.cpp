@@ -56,7 +56,14 @@ Image Source::region(const Rect& rect, int reduction, Worker& worker) const {
 }
 
 Decoded Source::decode_whole(Worker& worker) const {
-  return Decoded::copy_of(region({0, 0, shape().height, shape().width}, 1, worker), orientation(), lossy());
+  // A large image takes the decoder's buffer with it, since a copy would double the peak.
+  const bool large = shape().bytes() >= (16 << 20);
+  if (large) worker.decoded = Buffer();
+  const Image image = region({0, 0, shape().height, shape().width}, 1, worker);
+  if (!large || !worker.decoded.holds(image.data) || image.stride != image.row_bytes()) {
+    return Decoded::copy_of(image, orientation(), lossy());
+  }
+  return {image, orientation(), lossy(), std::make_shared<Buffer>(std::move(worker.decoded))};
 }
 
 }  // namespace pixfeed

@@ -198,6 +198,17 @@ def test_a_changed_archive_gives_the_new_pixels(tmp_path, cache):
         assert np.array_equal(next(iter(list(loader)))["image"][0], noise(8, 8, seed=2))
 
 
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_large_cached_images_keep_their_own_pixels(tmp_path, suffix):
+    files = [tmp_path / f"in/{number}.{suffix}" for number in range(2)]
+    for number, file in enumerate(files):
+        save(file, noise(24, 24, seed=number).repeat(100, 0).repeat(100, 1))
+    loader = pf.Loader(pf.scan(packed(tmp_path / "in", "a.tar")), cache="memory", threads=1)
+    for _ in range(2):
+        for batch, file in zip(loader, files, strict=True):
+            assert np.array_equal(batch["image"][0], Image.open(file))
+
+
 def test_another_process_reads_the_pickled_dataset_with_no_extra_imported(data):
     dataset = pf.scan(packed(data, "a.zip") / "street")
     script = """if True:
