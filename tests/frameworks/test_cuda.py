@@ -178,6 +178,9 @@ PIPELINES = {
     "padded last": ([IMAGENET, T.PadTo(200, mask_fill=-100)], {"dtype": "bfloat16"}, "bfloat16"),
     "resized in floats": ([T.Resize(160, convention="tf2"), IMAGENET], {}, "float32"),
     "16 bits": ([*CROP, IMAGENET], {"decode": pf.Decode(depth=16)}, "float32"),
+    "jittered": ([*CROP, T.ColorJitter(0.4, 0.4), IMAGENET], {}, "uint8"),
+    "erased": ([*CROP, IMAGENET, T.RandomErasing(1)], {}, "float32"),
+    "mixed": ([*CROP, IMAGENET, T.CutMix(num_classes=2)], {}, "float32"),
     "own function": ([*CROP, brighter, IMAGENET], {}, "float32"),
 }
 

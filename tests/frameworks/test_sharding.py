@@ -102,6 +102,12 @@ def test_auto_asks_jax(street, monkeypatch):
     assert rows(pf.Loader(street, CROP, shard="auto")) == [2, 6, 10]
 
 
+def test_auto_asks_ray_train(street, monkeypatch):
+    context = SimpleNamespace(get_world_rank=lambda: 2, get_world_size=lambda: 4)
+    monkeypatch.setitem(sys.modules, "ray.train", SimpleNamespace(get_context=lambda: context))
+    assert rows(pf.Loader(street, CROP, shard="auto")) == [2, 6, 10]
+
+
 def test_auto_follows_a_group_that_forms_after_the_loader_was_built(street, monkeypatch):
     loader = pf.Loader(street, CROP, shard="auto")
     assert len(rows(loader)) == 11

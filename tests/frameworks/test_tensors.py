@@ -178,3 +178,9 @@ def test_tuples_that_would_mislead_are_refused(street):
             pf.Loader(data, **options)
     with pytest.raises(pf.PixfeedError, match="names 'area'"):
         pf.Loader(street, [lambda sample: sample], as_tuple=["area"]).batch_at(0, 0)
+
+
+@pytest.mark.parametrize("step", [T.OneHot(), T.MixUp()], ids=str)
+def test_a_batch_step_without_its_labels_fails_when_the_loader_is_built(street, step):
+    with pytest.raises(pf.PixfeedError, match=type(step).__name__):
+        pf.Loader(street, [*STEPS, step], decode=pf.Decode(color="keep"))

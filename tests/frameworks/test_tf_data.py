@@ -54,6 +54,8 @@ def test_the_element_spec_is_full(photos):
         ([same, T.MaskMap({7: 3}), T.Resize((9, 8))], [9, 8]),
         ([T.Resize(256), T.CenterCrop((9, 8)), T.Pad(1)], [11, 10]),
         ([T.RandomResizedCrop(8)], [8, 8]),
+        ([T.RandomCrop(8, cat_max_ratio=0.7), T.ColorJitter(0.4), T.RandomRotation(9)], [8, 8]),
+        ([T.CenterCrop((8, 9)), T.RandomRotate90()], [None, None]),
     ],
     ids=str,
 )

@@ -9,7 +9,6 @@ import numpy as np
 from pixfeed.datasets.table import Table
 from pixfeed.errors import PixfeedError
 from pixfeed.loading.sampler import Rows
-from pixfeed.transforms.program import Program
 
 
 def clip_rows(table: Table, frames: int) -> Rows:
@@ -22,17 +21,6 @@ def clip_rows(table: Table, frames: int) -> Rows:
     if not len(starts):
         raise PixfeedError(f"frames is {frames}, but the longest episode has {np.bincount(runs).max()}.")
     return starts[:, None] + np.arange(frames)
-
-
-def check_steps_suit_clips(program: Program) -> None:
-    for step in (step for route in program.routes for segment in route for step, _ in segment.steps):
-        if step._looks:
-            raise PixfeedError(
-                f"{step} decides by each mask, so the frames of a clip would part. Leave out one of them."
-            )
-    for mixer, _ in program.batch_steps:
-        if mixer._random:
-            raise PixfeedError(f"{mixer} would mix the frames of a clip with each other. Leave it out, or frames.")
 
 
 def in_clips(batch: dict[str, Any], frames: int) -> dict[str, Any]:

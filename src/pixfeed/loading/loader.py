@@ -14,7 +14,7 @@ from pixfeed import resources
 from pixfeed.datasets import Dataset
 from pixfeed.errors import PixfeedError
 from pixfeed.loading.arguments import choice, sample_weights, tuple_keys, whole
-from pixfeed.loading.clips import check_steps_suit_clips, clip_rows
+from pixfeed.loading.clips import clip_rows
 from pixfeed.loading.decode import CHANNELS, Decode
 from pixfeed.loading.explain import explain
 from pixfeed.loading.feed import Allowance, Feed
@@ -77,10 +77,7 @@ class Loader(Feed):
         if not isinstance(cache, str | os.PathLike | None) or cache == "":
             raise PixfeedError(f'cache is {cache!r}, but must be "memory" or a folder.')
         table, program, sharding = dataset._table, Program(transforms), Sharding(shard)
-        clips = None
-        if frames is not None:
-            clips = clip_rows(table, whole("frames", frames, 1))
-            check_steps_suit_clips(program)
+        clips = None if frames is None else clip_rows(table, whole("frames", frames, 1))
         sampler = Sampler(
             len(table if clips is None else clips),
             whole("batch_size", batch_size, 1),
@@ -100,6 +97,7 @@ class Loader(Feed):
             "int64" if torch else None,
         )
         _rehearse(program, decode, output, table.has_masks)
+        program.check_batch_steps("label" in table.field_names, table.has_masks, len(table.classes or ()))
         skips = choice("on_error", on_error, ("raise", "skip")) == "skip"
 
         threads = resources.usable_threads() if threads is None else whole("threads", threads, 1, 4096)

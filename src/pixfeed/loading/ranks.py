@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from pixfeed.errors import PixfeedError
@@ -31,6 +32,14 @@ def _from_jax() -> tuple[int, int] | None:
     return (jax.process_index(), jax.process_count()) if jax and jax.distributed.is_initialized() else None
 
 
+def _from_ray() -> tuple[int, int] | None:
+    if train := sys.modules.get("ray.train"):
+        with suppress(RuntimeError):  # outside a training function
+            context = train.get_context()
+            return (context.get_world_rank(), size) if (size := context.get_world_size()) else None
+    return None
+
+
 def _from_launcher() -> tuple[int, int] | None:
     for rank, size in _LAUNCHERS:
         if os.environ.get(rank, "").isdecimal() and os.environ.get(size, "").isdecimal():
@@ -49,7 +58,7 @@ class Sharding:
     def resolve(self) -> tuple[int, int]:
         """The rank and the world size, as things stand now."""
         if self._automatic:
-            return _checked(_from_torch() or _from_jax() or _from_launcher() or (0, 1))
+            return _checked(_from_torch() or _from_jax() or _from_ray() or _from_launcher() or (0, 1))
         if self._may_warn and (found := _from_torch()) and found[1] > 1:
             self._may_warn = False
             warnings.warn(

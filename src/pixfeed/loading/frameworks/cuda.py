@@ -85,10 +85,10 @@ class Uploader:
         self._routes, self._image_type = full.program.routes, full.output.dtype or "float32"
         self._widens_ids = full.output.mask_dtype is None
         if normalize:
-            # All three are tensors on the device: CUDA divides by a plain number by multiplying with its reciprocal.
+            # Tensors on the device, since PyTorch divides by a plain number by multiplying with its reciprocal.
             self._scale, self._mean, self._std = (
                 torch.tensor(values, dtype=torch.float32).reshape((-1, 1, 1) if full.output.planar else -1).to(device)
-                for values in (255 if normalize.scale is None else normalize.scale, normalize.mean, normalize.std)
+                for values in (1 / 255 if normalize.scale is None else normalize.scale, normalize.mean, normalize.std)
             )
 
     def send(self, made: Made) -> Uploaded:
@@ -144,8 +144,7 @@ class Uploader:
         """The CPU's operations in the CPU's order. Each is its own kernel, so each rounds as it does there."""
         if not self._normalize:
             return image
-        scaled = image / self._scale if self._normalize.scale is None else image * self._scale
-        return scaled.sub_(self._mean).div_(self._std).to(getattr(torch, self._image_type))
+        return (image * self._scale).sub_(self._mean).div_(self._std).to(getattr(torch, self._image_type))
 
     def _widened(self, mask: Any) -> Any:
         return mask.to(torch.int64) if self._widens_ids and not mask.is_floating_point() else mask
