@@ -167,6 +167,21 @@ def test_results_do_not_share_the_predictions_memory(data):
     assert not np.shares_memory(pf.restore(batch, batch["mask"])[0], batch["mask"])
 
 
+def test_ids_that_a_flip_swapped_are_swapped_back(data):
+    inner = T.RandomApply([T.RandomVerticalFlip(swap_ids=[(2, 7)])], 0.8)
+    steps = [T.RandomHorizontalFlip(swap_ids=[(1, 2)]), T.RandomVerticalFlip(), inner, T.PadTo("largest", mask_fill=0)]
+    for seed in range(4):
+        batch = first_batch(data, steps, batch_size=3, seed=seed)
+        for output, kind in (batch["mask"], "labels"), (np.eye(8)[batch["mask"]], "scores"), (batch["image"], "image"):
+            for number, restored in enumerate(pf.restore(batch, output, kind=kind)):
+                assert np.array_equal(restored, (noise if kind == "image" else blobs)(*SIZES[number], seed=number))
+    flip = T.RandomHorizontalFlip(1, swap_ids=[(1, 7)])
+    with pytest.raises(pf.PixfeedError, match="4 channels have no place"):
+        pf.restore(first_batch(data, [flip]), scores(1, 37, 50, 4))
+    with pytest.raises(pf.PixfeedError, match="Put the flip after it"):
+        pf.restore(batch := first_batch(data, [flip, T.MaskMap({7: 3})]), batch["mask"])
+
+
 def test_own_functions_are_never_guessed_about(data):
     def darken(sample):
         return sample | {"image": sample["image"] // 2}

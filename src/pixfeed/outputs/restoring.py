@@ -13,6 +13,7 @@ from pixfeed.errors import PixfeedError
 from pixfeed.loading.provenance import Provenance, paths_of
 from pixfeed.outputs.geometry import Axis, Places, traced
 from pixfeed.outputs.predictions import Kind, Layout, Meaning, Size, aligns_corners, channels_last, kind_of, to_numpy
+from pixfeed.outputs.swaps import unswapped
 
 _STRIP_VALUES = 1 << 18  # scores for a whole source at once could take gigabytes
 _NO_LABEL = 255
@@ -186,26 +187,30 @@ def predictions_for(batch: Mapping[str, Any], output: Any, meaning: Meaning) -> 
     planar = meaning.is_planar(paths.provenance.planar)
     arrays = [to_numpy(output) for output in outputs]
     stacks = [channels_last(array, len(paths.provenance.rows), planar) for array in arrays]
-    by_view = [_views(view, stack, meaning, planar) for view, stack in zip(paths.views, stacks, strict=True)]
     if len({(array.ndim, stack.shape[3], stack.dtype) for array, stack in zip(arrays, stacks, strict=True)}) > 1:
         found = ", ".join(f"{array.dtype} {array.shape}" for array in arrays)
         raise PixfeedError(f"The views' predictions must agree in type and channels, but are {found}.")
     kind = kind_of(stacks[0], arrays[0].ndim == 4, meaning.kind)
     if kind == "labels" and len(stacks) > 1:
         raise PixfeedError('Labels cannot be averaged over views. Pass the class scores, with kind="scores".')
+    by_view = [_views(view, stack, kind, meaning, planar) for view, stack in zip(paths.views, stacks, strict=True)]
     return [
         Prediction(path, (height, width), tuple(views), kind, meaning.fill, arrays[0].ndim == 4)
         for path, (height, width), *views in zip(paths, paths.provenance.source_size.T.tolist(), *by_view, strict=True)
     ]
 
 
-def _views(provenance: Provenance, stack: NDArray[Any], meaning: Meaning, planar: bool) -> list[View]:
+def _views(provenance: Provenance, stack: NDArray[Any], kind: Kind, meaning: Meaning, planar: bool) -> list[View]:
     axes = [traced(provenance, slot, meaning.trust_functions) for slot in range(len(stack))]
     _, height, width, _ = stack.shape
     corners = aligns_corners((axes[0][0].size, axes[0][1].size), (height, width), meaning, planar)
     return [
-        View(pixels, rows.predicted_at(height, corners), columns.predicted_at(width, corners))
-        for pixels, (rows, columns) in zip(stack, axes, strict=True)
+        View(
+            unswapped(stack[slot], kind, provenance, slot),
+            rows.predicted_at(height, corners),
+            columns.predicted_at(width, corners),
+        )
+        for slot, (rows, columns) in enumerate(axes)
     ]
 
 
