@@ -1,0 +1,171 @@
+"""A Loader's epoch on a Ray cluster. Ray schedules and retries: a batch is the same wherever it is made."""
+
+from __future__ import annotations
+
+import math
+import pickle
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from pixfeed.errors import PixfeedError
+from pixfeed.loading.arguments import whole
+from pixfeed.loading.handoff import Handoff
+from pixfeed.loading.loader import Loader
+from pixfeed.loading.prefetch import Prefetcher
+from pixfeed.loading.producer import Made
+from pixfeed.loading.sampler import Cursor
+
+__all__ = ["from_loader", "map_batches"]
+
+_Function = Callable[[Any], Mapping[str, Any] | None]
+
+_FEWEST_TASKS = 64
+_MOST_SAMPLES_PER_TASK = 4096
+
+_last_loader: dict[str, Loader] = {}  # a worker keeps it from task to task, with its order and its cache
+
+
+def from_loader(loader: Loader, *, batches_per_task: int | None = None, **options: Any) -> Any:
+    """The loader's next epoch as a `ray.data.Dataset`, with a row for each sample and a column for each key.
+
+    `options` go to Ray's `map_batches`. Each task runs `num_cpus` threads, one by default.
+    """
+    return _dataset(loader, None, batches_per_task, options)
+
+
+def map_batches(
+    loader: Loader, function: _Function | type, *, batches_per_task: int | None = None, **options: Any
+) -> Any:
+    """A `ray.data.Dataset` of what `function` makes of each batch of the loader's next epoch.
+
+    It runs beside the decoding, and gets the batch as a local loop would. It returns a dict with one entry for each
+    sample under each key, or None. The result also has the batch's `index` and `path`, and no rows of padding.
+    A class is built once on each worker, and its instance is called.
+    """
+    if not callable(function):
+        raise PixfeedError(f"function is {function!r}, but must be a function of a batch, or a class of such.")
+    return _dataset(loader, function, batches_per_task, options)
+
+
+def _dataset(loader: Loader, function: Any, batches_per_task: int | None, options: dict[str, Any]) -> Any:
+    try:
+        import ray.cloudpickle
+        import ray.data
+    except ImportError:
+        raise PixfeedError('pixfeed.ray needs Ray Data. Run: pip install "pixfeed[ray]"') from None
+    if not isinstance(loader, Loader):
+        raise PixfeedError(f"loader is a {type(loader).__name__}, not a Loader. Pass pf.Loader(dataset, steps, ...).")
+    if "batch_size" in options:
+        raise PixfeedError("Pass batch_size to the Loader.")
+    loader._settle_shard()
+    sampler, start = loader._producer.sampler, loader._next_start()
+    if sampler.repeat:
+        raise PixfeedError("A Ray dataset needs an epoch that ends. Leave out repeat=True.")
+    steps = sampler.steps_left(start.position)
+    if batches_per_task is None:
+        batches_per_task = max(1, min(steps // _FEWEST_TASKS, _MOST_SAMPLES_PER_TASK // sampler.batch_size))
+    span = whole("batches_per_task", batches_per_task, 1)
+    threads = max(1, math.ceil(options.get("num_cpus") or 1))
+    epoch = _Epoch(ray.cloudpickle.dumps(loader), start, steps, span, threads)
+    count = -(-steps // span)
+    tasks = ray.data.range(count, override_num_blocks=max(count, 1))
+    if isinstance(function, type):
+        arguments = (epoch, function, *options.pop("fn_constructor_args", ()))
+        return tasks.map_batches(LoadAndApply, batch_size=1, fn_constructor_args=arguments, **options)
+
+    def load(numbers: dict[str, Any], /, *arguments: Any, **keywords: Any) -> Iterator[dict[str, Any]]:
+        yield from epoch.run(numbers, function and _bound(function, arguments, keywords))
+
+    return tasks.map_batches(load, batch_size=1, **options)
+
+
+def _bound(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> _Function:
+    return lambda batch: function(batch, *arguments, **keywords)
+
+
+class LoadAndApply:
+    """Ray shows this name in its progress reports."""
+
+    def __init__(self, epoch: _Epoch, kind: type, /, *arguments: Any, **keywords: Any) -> None:
+        self._run, self._function = epoch.run, kind(*arguments, **keywords)
+
+    def __call__(self, numbers: dict[str, Any], /, *arguments: Any, **keywords: Any) -> Iterator[dict[str, Any]]:
+        yield from self._run(numbers, _bound(self._function, arguments, keywords))
+
+
+class _Epoch:
+    """Cut into numbered tasks of `span` steps."""
+
+    def __init__(self, pickled: bytes, start: Cursor, steps: int, span: int, threads: int) -> None:
+        self._name, self._pickled = secrets.token_hex(16), pickled
+        self._start, self._steps, self._span, self._threads = start, steps, span, threads
+
+    def run(self, numbers: dict[str, Any], function: _Function | None) -> Iterator[dict[str, Any]]:
+        if (loader := _last_loader.get(self._name)) is None:
+            _last_loader.clear()
+            loader = _last_loader[self._name] = pickle.loads(self._pickled)
+        handoff = Handoff() if function is None else loader._handoff
+        for number in numbers["id"].tolist():
+            for made in self._batches(loader, handoff, number * self._span):
+                assert made.batch is not None
+                valid = made.batch["valid"].copy()
+                names = {key: np.array(made.batch[key], _type_of(made.batch[key])) for key in ("index", "path")}
+                if function is None:
+                    result = {key: value for key, value in made.batch.items() if key != "valid"}
+                else:
+                    result = _checked(function(handoff.deliver(made)))
+                if valid.any():
+                    yield _rows(names | result, valid)
+
+    def _batches(self, loader: Loader, handoff: Handoff, first: int) -> Iterator[Made]:
+        loader._open_cache()
+        allowance, sampler = loader._allowance, loader._producer.sampler
+        count = min(self._span, self._steps - first)
+        cursor = Cursor(self._start.epoch, self._start.position + first * sampler.batch_size * sampler.world_size)
+        producer, engine = handoff.equip(loader._producer, self._threads)
+        with closing(engine):
+            prefetcher = Prefetcher(producer, engine, cursor, allowance.depth, allowance.prefetch_bytes, count)
+            for _ in range(count):
+                if not isinstance(made := prefetcher.take().outcome, Made):
+                    assert made is not None
+                    raise made
+                loader._stats.add_skipped(made.skipped)
+                if made.batch:
+                    yield made
+
+
+def _checked(result: Any) -> dict[str, Any]:
+    if not isinstance(result, Mapping | None):
+        raise PixfeedError(
+            f"The function returned a {type(result).__name__}, but must return a dict of arrays or None."
+        )
+    return dict(result or {})
+
+
+def _type_of(values: Any) -> type | None:
+    return object if isinstance(values, list) and values and isinstance(values[0], str | list) else None
+
+
+def _rows(result: dict[str, Any], valid: Any) -> dict[str, Any]:
+    columns = {}
+    for key, value in result.items():
+        # A batch's views are a list of arrays.
+        is_views = key in ("image", "mask") and isinstance(value, list)
+        for name, values in ((f"{key}_{at}", view) for at, view in enumerate(value)) if is_views else [(key, value)]:
+            if hasattr(values, "detach"):  # a torch tensor, on any device
+                values = values.detach().cpu()
+            if isinstance(values, list) and values and isinstance(values[0], np.ndarray):  # their shapes may differ
+                array = np.fromiter(values, object, len(values))
+            else:
+                array = np.asarray(values, _type_of(values))
+            if array.shape[:1] != valid.shape:
+                raise PixfeedError(
+                    f"The function returned {name!r} with the shape {array.shape}, for a batch of {len(valid)}. "
+                    "Return one entry for each sample."
+                )
+            columns[name] = array if valid.all() else array[valid]
+    return columns
