@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from compare import installed, measure, table
+from compare import installed, measure, table, wait_until_idle
 from loaders import LOADERS, MEAN_255, STD_255, Samples, data_loader, placed, shuffled_for_ever
 from workloads import MEAN, STD, Workload, generate
 
@@ -186,6 +186,7 @@ def main():
             filled(work, folder) for work, folder in zip((IMAGENET, CITYSCAPES), folders, strict=True) if folder
         ]
         print(table(measure([name for name, (module, _) in RECIPES.items() if installed(module)], workloads, options)))
+        wait_until_idle()  # the last loader still reads ahead in the scratch folder
 
 
 if __name__ == "__main__":
