@@ -29,7 +29,12 @@ void bind_jobs(nb::module_& module) {
   nb::class_<Pool>(module, "Pool")
       .def(nb::init<int>())
       .def("submit", [](Pool& pool, const Handle<Job>& job) { pool.submit(job.pointer); })
-      .def("wait", &Pool::wait, nb::call_guard<nb::gil_scoped_release>())
+      .def(
+          "wait",
+          [](Pool& pool, uint64_t seen, double seconds, const Handle<Job>* only) {
+            return pool.wait(seen, seconds, only ? only->pointer.get() : nullptr);
+          },
+          "seen"_a, "seconds"_a, "only"_a.none(), nb::call_guard<nb::gil_scoped_release>())
       .def("notify", &Pool::notify)
       .def("seconds", &Pool::seconds)
       .def("close", &Pool::close, nb::call_guard<nb::gil_scoped_release>());

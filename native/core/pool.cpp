@@ -40,6 +40,7 @@ struct Pool::State {
   std::deque<std::shared_ptr<Job>> queue;
   size_t next_task = 0;  // of the job at the front
   uint64_t events = 0;
+  const Job* awaited = nullptr;
   size_t running = 0;
   bool closing = false;
   std::array<int64_t, kActivities> nanoseconds{};
@@ -81,12 +82,13 @@ void Pool::work(std::shared_ptr<State> state) {
     }
     lock.unlock();
     const bool finished = job->run_task(task, worker);
+    const Job* const identity = job.get();
     job.reset();
     lock.lock();
     for (int i = 0; i < kActivities; ++i) state->nanoseconds[i] += worker.nanoseconds[i];
     worker.nanoseconds = {};
-    if (finished) {
-      ++state->events;
+    state->events += finished;
+    if (finished && (!state->awaited || state->awaited == identity)) {
       lock.unlock();
       state->event_happened.notify_all();
       lock.lock();
@@ -112,10 +114,13 @@ void Pool::submit(std::shared_ptr<Job> job) {
   shared.work_arrived.notify_all();
 }
 
-uint64_t Pool::wait(uint64_t seen, double seconds) {
+uint64_t Pool::wait(uint64_t seen, double seconds, const Job* only) {
   State& shared = state();
   std::unique_lock lock(shared.mutex);
-  shared.event_happened.wait_for(lock, std::chrono::duration<double>(seconds), [&] { return shared.events != seen; });
+  shared.awaited = only;
+  shared.event_happened.wait_for(lock, std::chrono::duration<double>(seconds),
+                                 [&] { return only ? only->done() : shared.events != seen; });
+  shared.awaited = nullptr;
   return shared.events;
 }
 

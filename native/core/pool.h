@@ -59,8 +59,8 @@ class Pool {
 
   void submit(std::shared_ptr<Job> job);
   // Sleeps until the count of events passes `seen` or the time is up, and returns the count.
-  // A finished job is an event, and so is a call to notify().
-  uint64_t wait(uint64_t seen, double seconds);
+  // A finished job is an event, and so is a call to notify(). Given `only`, just that job's end wakes the sleeper.
+  uint64_t wait(uint64_t seen, double seconds, const Job* only = nullptr);
   void notify();
   std::array<double, kActivities> seconds() const;
   // Drops queued work and ends the threads. One that is stuck in a read is left behind to end by itself.

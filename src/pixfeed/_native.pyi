@@ -37,8 +37,11 @@ class Job:
 class Pool:
     def __init__(self, threads: int, /) -> None: ...
     def submit(self, job: Job, /) -> None: ...
-    def wait(self, seen: int, seconds: float, /) -> int:
-        """Sleeps until the count of finished jobs and notify() calls is not `seen`, and returns it."""
+    def wait(self, seen: int, seconds: float, only: Job | None) -> int:
+        """Sleeps until `only` is done, or else until the count of finished jobs and notify() calls is not `seen`.
+
+        Returns that count.
+        """
 
     def notify(self) -> None: ...
     def seconds(self) -> list[float]:

@@ -10,19 +10,24 @@ from numpy.typing import NDArray
 
 Keys = NDArray[np.uint64]
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_GOLDEN = 0x9E3779B97F4A7C15
+# As arrays, which NumPy takes faster than scalars.
+_GOLDEN_WORD, _FIRST, _SECOND, _ONE, *_SHIFTS = (
+    np.array(word, np.uint64) for word in (_GOLDEN, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 1, 30, 27, 31)
+)
 
 
 def extend(keys: Keys, part: int | NDArray[np.integer]) -> Keys:
     """Hashes one more part into each key, with the SplitMix64 finaliser. The arguments broadcast."""
-    word = np.array([part % 2**64], np.uint64) if isinstance(part, int) else part.astype(np.uint64)
-    mixed: Keys = keys + (word + np.uint64(1)) * _GOLDEN
-    mixed ^= mixed >> np.uint64(30)
+    if isinstance(part, int):
+        mixed: Keys = keys + np.uint64((part + 1) * _GOLDEN % 2**64)
+    else:
+        mixed = keys + (part.astype(np.uint64) + _ONE) * _GOLDEN_WORD
+    mixed ^= mixed >> _SHIFTS[0]
     mixed *= _FIRST
-    mixed ^= mixed >> np.uint64(27)
+    mixed ^= mixed >> _SHIFTS[1]
     mixed *= _SECOND
-    mixed ^= mixed >> np.uint64(31)
+    mixed ^= mixed >> _SHIFTS[2]
     return mixed
 
 

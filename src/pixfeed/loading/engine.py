@@ -59,9 +59,9 @@ class Engine:
         future.add_done_callback(lambda _: notify())
         return future
 
-    def sleep(self) -> None:
-        """Until some job ends, but briefly enough for Ctrl-C to be seen."""
-        self._events = self._pool.wait(self._events, 0.1)
+    def sleep(self, only: _native.Job | None = None) -> None:
+        """Until this job, or any job, ends; but briefly enough for Ctrl-C to be seen."""
+        self._events = self._pool.wait(self._events, 0.1, only)
 
     def finish(self, work: Work[_Result]) -> _Result:
         """Runs one piece of work to its end."""

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import islice
 
+from pixfeed import _native
 from pixfeed.loading.engine import Claim, Engine, Waitable
 from pixfeed.loading.producer import Made, Producer
 from pixfeed.loading.reading import Tally
@@ -15,6 +16,9 @@ from pixfeed.storage import crew
 
 # Files are read this many batches ahead of rendering, so their headers are there when a batch is planned.
 _READ_AHEAD = 2
+# Python that wakes after a worker has had its core runs several times slower than it does warm. So this many
+# batches are begun, and later planned, in one go.
+_BURST = 4
 # A store answers late, so this many samples are asked for ahead, though never more than an epoch.
 _FETCH_AHEAD = 3 * crew.THREADS
 _SPARE_BYTES = 16 << 20
@@ -36,6 +40,14 @@ class Flight:
     @property
     def size(self) -> int:
         return (self.read_bytes or 0) + self.rendered_bytes
+
+    def awaited_job(self) -> _native.Job | None:
+        """The native job that it waits for, if it waits for one."""
+        if not isinstance(self._waiting, Claim):
+            for item in self._waiting:
+                if not item.done():
+                    return item if isinstance(item, _native.Job) else None
+        return None
 
     def advance(self, room: float) -> None:
         """Goes as far as it can without waiting, and without rendering into more than `room` further bytes."""
@@ -71,6 +83,8 @@ class Prefetcher:
         self._flights: deque[Flight] = deque()
         self._usual_read: int | None = None
         self._read_ahead = _READ_AHEAD
+        program = producer.program
+        self._renders_once = [len(route) for route in program.routes] == [1] and not program.batch_steps
         sampler = producer.sampler
         samples = min(_FETCH_AHEAD, sampler.count // sampler.world_size)
         self._fetch_ahead = max(_READ_AHEAD, min(samples // sampler.batch_size, crew.THREADS))
@@ -99,17 +113,26 @@ class Prefetcher:
 
     def _finish_first(self) -> Flight:
         while not self._flights or self._flights[0].outcome is None:
-            self._advance()
-            if self._flights[0].outcome is None:
+            if self._coasts():
+                self._flights[0].advance(float("inf"))
+            else:
+                self._advance()
+            if (first := self._flights[0]).outcome is None:
                 start = time.perf_counter()
-                self.engine.sleep()
+                self.engine.sleep(first.awaited_job() if self._coasts() else None)
                 self.waited += time.perf_counter() - start
         return self._flights[0]
 
+    def _coasts(self) -> bool:
+        """Whether the threads have all the work that they may have, so that only the first flight needs a look."""
+        flights, depth = self._flights, self._depth
+        return self._renders_once and 0 < depth <= len(flights) and flights[depth - 1].rendered_bytes > 0
+
     def _advance(self) -> None:
         held = sum(flight.size for flight in self._flights)
+        launching = len(self._flights) < self._depth + self._read_ahead
         place = 0
-        while place < len(self._flights) or self._launch(held):
+        while place < len(self._flights) or (launching and self._launch(held)):
             flight = self._flights[place]
             held -= flight.size
             # The first is always made, however large it is.
@@ -125,7 +148,8 @@ class Prefetcher:
 
     def _launch(self, held: int) -> bool:
         if self._flights:
-            if not self._depth or len(self._flights) >= self._depth + self._read_ahead or self._usual_read is None:
+            full = len(self._flights) >= self._depth + self._read_ahead + _BURST - 1
+            if not self._depth or full or self._usual_read is None:
                 return False
             unread = sum(flight.read_bytes is None for flight in self._flights)
             if held + (unread + 1) * self._usual_read > self._budget:

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, NDArray
 
 import pixfeed as pf
 from pixfeed import transforms as T
-from pixfeed.transforms.expect import ExpectSize
 
 PathLike = str | os.PathLike[str]
 Size = int | tuple[int, int]
@@ -158,7 +157,7 @@ def deeplab(
     if size is not None:
         steps += [T.RandomScale(*scale, convention="tf1")] if scale is not None else []
         steps += [T.RandomHorizontalFlip()] if mirror else []
-        steps += [T.RandomCrop(size, mask_fill=ignore_label) if crop else ExpectSize(size)]
+        steps += [T.RandomCrop(size, mask_fill=ignore_label) if crop else T.ExpectSize(size)]
     steps += [T.Normalize(tuple(mean), scale=1, bgr=True), T.MaskChannels()]
     dataset = pf.scan_list(list_file, root)
     return _loader(dataset, steps, options, batch_size=batch_size, shuffle=True, mask_dtype="int32")

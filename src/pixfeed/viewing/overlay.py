@@ -18,7 +18,9 @@ def id_color(label: int) -> Color | None:
     if label == 255 or label < 0:
         return 255, 255, 255
     # Steps of the golden ratio round the colour wheel keep any run of ids far apart.
-    red, green, blue = colorsys.hsv_to_rgb((label - 1) * 0.618034 % 1, (0.95, 0.6)[label // 6 % 2], 1)
+    # Ids five apart come closest, so each run of five has a shade of its own.
+    saturation, value = ((1, 1), (1, 0.55), (0.45, 1))[(label - 1) // 5 % 3]
+    red, green, blue = colorsys.hsv_to_rgb((label - 1) * 0.618034 % 1, saturation, value)
     return round(red * 255), round(green * 255), round(blue * 255)
 
 

@@ -46,7 +46,7 @@ def contact_sheet(
         if number == _MOST_KEYS:
             draw.text((left, top), f"+{len(ids) - number} more", _INK, font)
         else:
-            draw.rectangle((left, top, left + 14, top + 14), id_color(label), _INK)
+            draw.rectangle((left, top, left + 14, top + 14), id_color(label), _INK if label else _PAPER)
             draw.text((left + 20, top), str(label) if label else "0 (clear)", _INK, font)
     return sheet
 
