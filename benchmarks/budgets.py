@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,19 @@ def calling_thread(workloads):
         start, steps = time.thread_time(), 5 if work.name == "seg-large" else 30
         images = sum(len(next(batches)["image"]) for _ in range(steps))
         print(f"{work.name}: the calling thread takes {(time.thread_time() - start) / images * 1e6:.1f} us an image")
+
+
+def caller_ceiling(workloads):
+    """The rate at which one calling thread saturates: classify's planning, with next to no pixel work behind it."""
+    with tempfile.TemporaryDirectory() as folder:
+        Image.new("RGB", (4, 4)).save(f"{folder}/a.png")
+        tiny = replace(workloads[0], folder=folder, kind="classify", size=(2, 2))
+        batches = iter(pixfeed_loader(tiny, batch_size=64, threads=1, cache="memory"))
+        next(batches)
+        start, images = time.thread_time(), sum(len(next(batches)["image"]) for _ in range(2000))
+        print(
+            f"a calling thread that hardly sleeps takes {(time.thread_time() - start) / images * 1e6:.1f} us an image"
+        )
 
 
 def start_and_memory(workloads):
@@ -89,7 +103,7 @@ def draft(workloads):
 
 
 def codec_share(workloads):
-    """The share of all CPU time that perf finds inside the codec libraries."""
+    """The share of all CPU time that perf finds in JPEG decoding and in inflate."""
     if not shutil.which("perf"):
         return print("the codecs' share needs perf")
     for work in workloads:
@@ -101,15 +115,20 @@ def codec_share(workloads):
                 while perf.poll() is None:
                     next(batches)
             report = subprocess.check_output(
-                ["perf", "report", "-i", record.name, "--sort", "dso", "--stdio"], text=True
+                ["perf", "report", "-i", record.name, "--sort", "dso,sym", "--stdio"], text=True
             )
-        lines = [line for line in report.splitlines() if any(name in line for name in ("libjpeg", "libisal", "libz."))]
+        lines = [
+            line
+            for line in report.splitlines()
+            if any(name in line for name in ("libjpeg", "HuffmanScan", "libisal", "libz."))
+        ]
         print(f"{work.name}: {sum(float(line.split('%')[0]) for line in lines):.0f}% of CPU time is inside the codecs")
 
 
 def main():
     parts = {
-        part.__name__: part for part in (scaling, calling_thread, start_and_memory, epoch_start, draft, codec_share)
+        part.__name__: part
+        for part in (scaling, calling_thread, caller_ceiling, start_and_memory, epoch_start, draft, codec_share)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path)

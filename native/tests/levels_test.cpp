@@ -108,7 +108,13 @@ int main() {
       fused_pass(dice, digest);
       unfiltering(dice);
     }
-    for (const std::string& line : effects) effect(line, dice, digest);
+    for (const std::string& line : effects) {
+      try {
+        effect(line, dice, digest);
+      } catch (const Error& error) {  // such as a colour of the noise that is not in a table
+        digest.add(reinterpret_cast<const uint8_t*>(error.what()), std::strlen(error.what()));
+      }
+    }
     std::cout << (*level)->level << " " << std::hex << digest.value << "\n";
   }
 }

@@ -1,13 +1,21 @@
 """The core under sanitizers, and its NEON build under emulation. `./run test --all` includes these."""
 
+import contextlib
+import functools
+import itertools
 import os
 import platform
 import subprocess
+from unittest import mock
 
 import pytest
-from support import native
+from support import fresh_folder, native, pairs
+from transforms.test_step_contract import EXAMPLES, SIZES
 
+import pixfeed as pf
 from pixfeed import _native
+from pixfeed.pixel_types import TYPES
+from pixfeed.transforms.track import Track
 
 pytestmark = [
     pytest.mark.skipif(not os.environ.get("PIXFEED_TEST_ALL"), reason="compiles the core again; use ./run test --all"),
@@ -21,8 +29,35 @@ def sanitized(sanitizers, targets):
     )
 
 
+@functools.cache
+def effect_calls():
+    """Every call of an effect that the steps' contract examples make, as lines for levels_test."""
+    lines, shapes = [], []
+    real_effect, real_method = _native.effect, Track.effect
+
+    def method(track, *arguments, **options):
+        shapes.append((track.channels, TYPES.index(track.dtype), track.size.T.tolist()))
+        real_method(track, *arguments, **options)
+
+    def effect(name, table, constants):
+        channels, kind, sizes = shapes[-1]
+        for size, row in zip(sizes, table.tolist(), strict=True):
+            if row[0]:
+                numbers = channels, kind, *size, len(row), *row, len(constants), *constants.tolist()
+                lines.append(" ".join([name, *map(repr, numbers)]))
+        return real_effect(name, table, constants)
+
+    dataset = pairs(fresh_folder(), SIZES)
+    with mock.patch.object(Track, "effect", method), mock.patch.object(_native, "effect", effect):
+        for step, decode in itertools.product(EXAMPLES, [pf.Decode(), pf.Decode("gray"), pf.Decode(depth=16)]):
+            with contextlib.suppress(pf.PixfeedError):  # not every step suits every kind of image
+                list(pf.Loader(dataset, [step], decode=decode, prefetch=0))
+    assert len({line.split()[0] for line in lines}) >= 10
+    return "\n".join(lines)
+
+
 def digests(*command):
-    output = subprocess.check_output(command, input=native.effect_calls(), text=True)
+    output = subprocess.check_output(command, input=effect_calls(), text=True)
     return dict(line.split() for line in output.splitlines())
 
 

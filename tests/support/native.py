@@ -49,8 +49,3 @@ def jpeg_samples(height=19, width=23):
         image = Image.fromarray(noise(height, width)).convert(mode)
         image.save(file := io.BytesIO(), "JPEG", exif=b"Exif\0\0" + exif_block(8))
         yield file.getvalue()
-
-
-def effect_calls():
-    """Input for levels_test."""
-    return "standardize 3 0 20 30 1 1 0\n"
