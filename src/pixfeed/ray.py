@@ -56,7 +56,7 @@ def _dataset(loader: Loader, function: Any, batches_per_task: int | None, option
         import ray.cloudpickle
         import ray.data
     except ImportError:
-        raise PixfeedError('pixfeed.ray needs Ray Data. Run: pip install "pixfeed[ray]"') from None
+        raise PixfeedError('pixfeed.ray needs Ray Data. Run: pip install "ray[data]"') from None
     if not isinstance(loader, Loader):
         raise PixfeedError(f"loader is a {type(loader).__name__}, not a Loader. Pass pf.Loader(dataset, steps, ...).")
     if "batch_size" in options:

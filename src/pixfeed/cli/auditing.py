@@ -55,13 +55,3 @@ def check_target(file: Path, option: str, suffixes: tuple[str, ...], tables: Ite
             paths = table.images(rows) + (table.masks(rows) if table.has_masks else [])
             if any(path.endswith(names) and Path(path).resolve() == target for path in paths):
                 raise PixfeedError(f"{file} is one of the dataset's files, which are never replaced. Change {option}.")
-
-
-def save(file: Path, data: bytes) -> None:
-    """The file appears whole, or not at all."""
-    partial = file.with_name(f".pixfeed.{os.getpid()}.part")
-    try:
-        partial.write_bytes(data)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)

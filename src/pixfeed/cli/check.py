@@ -10,7 +10,7 @@ import typer
 from pixfeed.audit.checking import Scanned, check_scanned
 from pixfeed.audit.report import EXAMPLES, text_lines
 from pixfeed.cli import auditing
-from pixfeed.cli.common import JsonOption, RecipeOption, say, say_json
+from pixfeed.cli.common import JsonOption, RecipeOption, save, say, say_json
 from pixfeed.datasets.problems import collecting
 from pixfeed.errors import PixfeedError
 
@@ -51,6 +51,6 @@ def check(
         for line, role in text_lines(report, None if every else EXAMPLES):
             typer.secho(line, fg=_COLORS.get(role))
     if html:
-        auditing.save(html, report.to_html().encode())
+        save(html, report.to_html().encode())
         say(f"Saved {html}", error=True)
     raise typer.Exit(int(bool(report.findings if strict else report.errors)))

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,6 +16,7 @@ import typer
 import pixfeed as pf
 from pixfeed import recipes
 from pixfeed import transforms as T
+from pixfeed.datasets import problems
 from pixfeed.recipes.classic import class_batches
 
 PathArgument = Annotated[str | None, typer.Argument(help="A dataset: a folder, a list or a CSV file.")]
@@ -27,7 +29,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for progra
 
 def printable(text: str) -> str:
     """With control characters and stray bytes spelt out, so that a file's name cannot command a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+    return "\n".join(map(problems.printable, text.split("\n")))
 
 
 def say(text: str = "", *, error: bool = False) -> None:
@@ -44,7 +46,7 @@ def make_loader(path: str | None, recipe: str | None, size: str | None = None, *
         return _users_loader(recipe, path)
     if path is None:
         raise pf.PixfeedError("Give a dataset's PATH, or your own Loader as --recipe module:name.")
-    sides = _parse_size(size)
+    sides = parse_size(size)
     if recipe is None:
         return usual_loader(pf.scan(path), sides, **options)
     options.setdefault("batch_size", 1)
@@ -77,7 +79,7 @@ def usual_loader(dataset: pf.Dataset, size: tuple[int, int] | None, **options: A
     return pf.Loader(dataset, steps, **options)
 
 
-def _parse_size(size: str | None) -> tuple[int, int] | None:
+def parse_size(size: str | None) -> tuple[int, int] | None:
     if size is None:
         return None
     sides = size.lower().split("x")
@@ -116,3 +118,13 @@ def _users_loader(spec: str, path: str | None) -> pf.Loader:
     if not isinstance(found, pf.Loader):
         raise pf.PixfeedError(f"{spec} gives a {type(found).__name__}, not a pf.Loader.")
     return found
+
+
+def save(file: Path, data: bytes) -> None:
+    """The file appears whole, or not at all."""
+    partial = file.with_name(f".pixfeed.{os.getpid()}.part")
+    try:
+        partial.write_bytes(data)
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)

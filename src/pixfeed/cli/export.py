@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import pixfeed as pf
-from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, say
+from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, save, say
 from pixfeed.datasets.cells import marked
 from pixfeed.datasets.text import pack, unpack
 from pixfeed.progress import progress_bar
@@ -104,11 +104,5 @@ def _encoded(array: NDArray[Any], kind: Format) -> bytes:
 
 
 def _write(path: Path, data: bytes) -> None:
-    """The file appears whole, or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    save(path, data)

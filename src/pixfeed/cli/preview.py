@@ -10,7 +10,7 @@ import typer
 
 from pixfeed.audit.preview import MOST_PICTURES, preview_loader
 from pixfeed.cli import auditing
-from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, say
+from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, save, say
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
@@ -27,5 +27,5 @@ def preview(
     with make_loader(path, recipe, size, seed=seed) as loader:
         auditing.check_target(out, "--out", tuple(_FORMATS), [loader.dataset._table])
         preview_loader(loader, count).save(file := io.BytesIO(), _FORMATS[out.suffix.lower()], quality=92)
-        auditing.save(out, file.getvalue())
+        save(out, file.getvalue())
         say(f"{loader.explain()}\nSaved {out}")

@@ -13,7 +13,7 @@ from pixfeed.audit.findings import counted
 from pixfeed.audit.snippet import snippet
 from pixfeed.audit.statistics import first_size, measure
 from pixfeed.cli import auditing
-from pixfeed.cli.common import JsonOption, PathArgument, RecipeOption, _parse_size, say, say_json
+from pixfeed.cli.common import JsonOption, PathArgument, RecipeOption, parse_size, save, say, say_json
 from pixfeed.errors import PixfeedError
 
 _MOST_SIDE = 8192
@@ -36,7 +36,7 @@ def stats(
     as_json: JsonOption = False,
 ) -> None:
     """Print a dataset's mean and deviation, sizes, class counts and class weights, as Python code."""
-    labelling, sides = auditing.labelling(num_classes, ignore_index), _parse_size(size)
+    labelling, sides = auditing.labelling(num_classes, ignore_index), parse_size(size)
     if sides and not mean_image:
         raise PixfeedError("--size is the size of the mean image. Pass --mean-image FILE too, or leave it out.")
     if sides and not 1 <= min(sides) <= max(sides) <= _MOST_SIDE:
@@ -50,7 +50,7 @@ def stats(
         say(f"Left out {counted(len(skipped), 'bad file')}. The first: {next(iter(skipped.values()))}", error=True)
     if mean_image:
         np.save(file := io.BytesIO(), statistics.mean_image())
-        auditing.save(mean_image, file.getvalue())
+        save(mean_image, file.getvalue())
         say(f"Saved {mean_image}, of shape {statistics.mean_image().shape}", error=True)
     if as_json:
         say_json(statistics.to_dict())

@@ -81,7 +81,7 @@ def _connect(origin: str) -> tuple[Any, float]:
     try:
         from obstore import store
     except ImportError:
-        raise StoreError(f'Reading {origin} needs obstore. Run: pip install "pixfeed[stores]"') from None
+        raise StoreError(f"Reading {origin} needs obstore. Run: pip install obstore") from None
     written = os.environ.get(_PATIENCE) or "60"
     if not re.fullmatch(r"\d{1,6}(\.\d*)?", written) or not (patience := float(written)):
         raise StoreError(f"{_PATIENCE} is {written!r}, but must be a number of seconds above 0.")

@@ -27,7 +27,7 @@ def arrow(path: str) -> Any:
         import pyarrow
         import pyarrow.parquet
     except ImportError:
-        raise PixfeedError(f'Reading {path} needs pyarrow. Run: pip install "pixfeed[tables]"') from None
+        raise PixfeedError(f"Reading {path} needs pyarrow. Run: pip install pyarrow") from None
     return pyarrow
 
 
