@@ -49,6 +49,12 @@ def test_every_mode_and_format_equals_pillows_convert(tmp_path, mode, suffix, op
     assert_as_pillow(path.rename(tmp_path / "misnamed.JPEG"))
 
 
+@pytest.mark.parametrize(("mode", "suffix"), [("P", ".gif"), ("RGBA", ".tiff"), ("1", ".bmp")])
+def test_a_large_file_is_converted_in_bands_with_no_seam(tmp_path, monkeypatch, mode, suffix):
+    monkeypatch.setattr("pixfeed.loading.foreign._BAND_PIXELS", 200)
+    assert_as_pillow(save(tmp_path / f"a{suffix}", Image.fromarray(noise(21, 37, 4)).convert(mode)))
+
+
 def test_a_ycck_jpeg(tmp_path):
     data = save(path := tmp_path / "a.jpg", Image.fromarray(noise(21, 37)).convert("CMYK")).read_bytes()
     transform = data.index(b"Adobe") + 11

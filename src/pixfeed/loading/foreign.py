@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _ORIENTATION_TAG, _BITS_TAG = 274, 258
 # Pillow has others, which start outside programs or guess at any bytes.
 _FORMATS = ("JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
+_BAND_PIXELS = 1 << 21
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
@@ -93,7 +94,7 @@ def _load_image(data: bytes, reading: Reading) -> Decoded:
         or "jpeg" in str(image.info.get("compression"))
         or (image.format == "WEBP" and _is_lossy_webp(data))
     )
-    pixels = _pixels_of(image, reading)
+    pixels = _pixels_by_bands(image, reading)
     if tiff:  # Pillow turns a TIFF upright as it loads it
         pixels = pixels.swapaxes(0, 1) if orientation >= 5 else pixels
         pixels = pixels[:: -1 if orientation in (3, 4, 6, 7) else 1, :: -1 if orientation in (2, 3, 7, 8) else 1]
@@ -107,9 +108,23 @@ def _is_lossy_webp(data: bytes) -> bool:
     return data[at : at + 4] != b"VP8L"
 
 
+def _pixels_by_bands(image: Image, reading: Reading) -> NDArray[Any]:
+    """Converting and exporting each copy the image, so a large one is taken a band of rows at a time."""
+    image.load()
+    width, height = image.size
+    rows = max(_BAND_PIXELS // width, 1)
+    first = _pixels_of(image if rows >= height else image.crop((0, 0, width, rows)), reading)
+    # Pillow widens 16-bit PPM to 32 bits.
+    pixels = np.empty(
+        (height, *first.shape[1:]), np.uint16 if (image.format, image.mode) == ("PPM", "I") else first.dtype
+    )
+    pixels[:rows] = first
+    for top in range(rows, height, rows):
+        pixels[top : top + rows] = _pixels_of(image.crop((0, top, width, min(top + rows, height))), reading)
+    return pixels
+
+
 def _pixels_of(image: Image, reading: Reading) -> NDArray[Any]:
-    if image.format == "PPM" and image.mode == "I":
-        return np.asarray(image).astype(np.uint16)
     if image.mode.startswith(("I", "F")) or (reading.labels and image.mode in ("1", "P", "PA")):
         return np.asarray(image)
     if reading.labels or not reading.channels:
