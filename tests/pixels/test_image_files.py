@@ -88,6 +88,17 @@ def test_arrays_of_floats_and_of_many_channels(tmp_path):
         load(save(path, np.array([[None]])))
 
 
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_arrays_of_every_version_and_byte_order_load_without_pythons_parser(tmp_path, monkeypatch, version):
+    pixels = noise(5, 6, dtype=np.uint16)
+    with open(path := tmp_path / "a.npy", "wb") as file:
+        np.lib.format.write_array(file, pixels.astype(">u2"), version)
+    monkeypatch.setattr("ast.literal_eval", None)  # it is not safe on threads
+    assert np.array_equal(load(path, depth=16), pixels)
+    with pytest.raises(pf.PixfeedError, match="not a plain array"):
+        load(save(path, np.zeros((2, 2), "u1,u1")))
+
+
 def test_a_batch_of_mixed_depths_is_scaled_by_each_files_own_or_refused(tmp_path):
     files = [save(tmp_path / "a.png", np.uint8([[255]])), save(tmp_path / "b.png", np.uint16([[65535]]))]
     options = {"batch_size": 2, "decode": pf.Decode(depth="keep")}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _ORIENTATION_TAG, _BITS_TAG = 274, 258
 # Pillow has others, which start outside programs or guess at any bytes.
 _FORMATS = ("JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
+_ARRAY_FIELDS = (rb"'descr': *'([<>|=]?[a-zA-Z]\d*)'", rb"'fortran_order': *(True|False)", rb"'shape': *\(([\d, L]*)\)")
 _BAND_PIXELS = 1 << 21
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
@@ -34,6 +36,8 @@ def decode_foreign(data: bytes, reading: Reading) -> Decoded:
         pixels, orientation, lossy = (_load_array if data.startswith(b"\x93NUMPY") else _load_image)(data, reading)
     except PixfeedError:
         raise
+    except MemoryError:
+        raise PixfeedError("needs more memory than is free") from None
     except Exception as error:  # Pillow's decoders raise many kinds
         raise PixfeedError(f"is damaged or cut short: {error}") from error
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
@@ -52,15 +56,18 @@ def _check_size(height: int, width: int, reading: Reading) -> None:
 
 
 def _load_array(data: bytes, reading: Reading) -> Decoded:
-    file = io.BytesIO(data)
-    major, _ = np.lib.format.read_magic(file)
-    read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
-    shape, fortran, dtype = read_header(file)
+    start = 10 if data[6] == 1 else 12
+    end = start + int.from_bytes(data[8:start], "little")
+    # Not by NumPy's reader: it uses `ast`, which in some Python releases fails now and then when threads overlap.
+    descr, fortran, sides = (re.search(field, data[start:end]) for field in _ARRAY_FIELDS)
+    if not (descr and fortran and sides):
+        raise PixfeedError("is not a plain array of numbers, or its header is damaged")
+    dtype, shape = np.dtype(descr[1].decode()), tuple(map(int, re.findall(rb"\d+", sides[1])))
     if dtype.kind not in "biuf" or len(shape) not in (2, 3) or not 0 < (*shape, 1)[2] <= _native.MAX_CHANNELS:
         raise PixfeedError(f"holds {dtype} of shape {shape}, not numbers of shape (height, width[, channels])")
     _check_size(shape[0], shape[1], reading)
-    values = np.frombuffer(data, dtype, int(np.prod(shape)), file.tell())
-    return Decoded(values.reshape(shape, order="F" if fortran else "C"), 1, False)
+    values = np.frombuffer(data, dtype, int(np.prod(shape)), end)
+    return Decoded(values.reshape(shape, order="F" if fortran[1] == b"True" else "C"), 1, False)
 
 
 def _open(data: bytes) -> Image:
