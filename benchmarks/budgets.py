@@ -34,7 +34,7 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 def scaling(workloads):
     for work in workloads:
-        ratios = [rate(pixfeed(work, 2), 1) / rate(pixfeed(work, 1), 1) for _ in range(3)]
+        ratios = [rate(pixfeed(work, 2), 1) / rate(pixfeed(work, 1), 1) for _ in range(7)]
         print(f"{work.name}: two threads give {statistics.median(ratios):.2f} times one")
 
 

@@ -160,14 +160,22 @@ const uint8_t* Resampler::row_down_first(int y) {
   return method_ == Method::Fixed ? ring_row(y) : in_type(ring_row(y), elements_, result_);
 }
 
+const uint8_t* Resampler::needed_row(size_t place) const {
+  return source_.row(needed_[std::min(place, needed_.size() - 1)]);
+}
+
 const uint8_t* Resampler::row(int y) {
   if (untouched_) return source_.row(down_.first[y]);
   if (down_first_) return row_down_first(y);
   const int first = place_[down_.first[y]], count = down_.count[y];
   while (ready_ < first + count) {
     const uint8_t* rows[kAcrossRows];
-    for (int i = 0; i < kAcrossRows; ++i)
-      rows[i] = source_.row(needed_[std::min<size_t>(ready_ + i, needed_.size() - 1)]);
+    for (int i = 0; i < kAcrossRows; ++i) {
+      rows[i] = needed_row(ready_ + i);
+      // A cached image comes from main memory, in pieces too short for the processor to see them coming.
+      const uint8_t* later = needed_row(ready_ + i + kAcrossRows);
+      for (size_t x = 0; x < source_.row_bytes(); x += 64) __builtin_prefetch(later + x, 0, 2);
+    }
     across(rows);
   }
   for (int t = 0; t < count; ++t) tap_rows_[t] = ring_row(first + t);

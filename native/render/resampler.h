@@ -22,6 +22,7 @@ class Resampler {
   void across(const uint8_t* const* rows);
   const uint8_t* down(int y, size_t count, Type type, uint8_t* result);
   const uint8_t* row_down_first(int y);
+  const uint8_t* needed_row(size_t place) const;
   const uint8_t* in_type(const uint8_t* floats, size_t count, uint8_t* result) const;
   const uint8_t* ring_row(int place) const { return ring_ + place % ring_rows_ * ring_stride_; }
   template <class T>

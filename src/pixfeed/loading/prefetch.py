@@ -106,7 +106,7 @@ class Prefetcher:
             self._flights.clear()  # which calls off their fetches, however long the error is kept
             return flight
         self.engine.batch_memory.keep(3 * flight.rendered_bytes + _SPARE_BYTES)
-        self.engine.file_memory.keep(3 * (flight.read_bytes or 0) + _SPARE_BYTES)
+        self.engine.file_memory.keep((_BURST + 2) * (flight.read_bytes or 0) + _SPARE_BYTES)
         if self._depth:
             self._advance()
         return flight
