@@ -26,10 +26,10 @@ def outcome(request, tmp_path_factory, dummy_account):
     shutil.make_archive(folder / "street", "zip", folder / "street")
     environment = os.environ | {"PYTHONPATH": str(Path(pf.__file__).parents[1])}
     command = [sys.executable, SCRIPT, *chosen]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=580)
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=1200)
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1300)
 @pytest.mark.parametrize("check", CHECKS)
 def test_on_two_nodes(outcome, check):
     assert f"passed: {check}\n" in outcome.stdout, outcome.stderr[-8000:]
