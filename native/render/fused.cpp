@@ -98,13 +98,16 @@ bool Fused::only_crops(const Window& window, const Shape& input) const {
          expected == input.channels;
 }
 
-Image Fused::run(const Input& input, size_t sample, Buffer& buffer) const {
+std::optional<Rect> Fused::plain_crop(const Shape& input, size_t sample) const {
   const Window& window = windows_.at(sample);
-  if (only_crops(window, input.shape())) {
-    require(window.crop.inside(input.shape().height, input.shape().width), "a crop lies outside its image");
-    return input.region(
-        {window.crop.top + window.content.top, window.crop.left + window.content.left, window.height, window.width}, 1);
-  }
+  if (!only_crops(window, input)) return {};
+  require(window.crop.inside(input.height, input.width), "a crop lies outside its image");
+  return Rect{window.crop.top + window.content.top, window.crop.left + window.content.left, window.height,
+              window.width};
+}
+
+Image Fused::run(const Input& input, size_t sample, Buffer& buffer) const {
+  if (const auto kept = plain_crop(input.shape(), sample)) return input.region(*kept, 1);
   const Image result = buffer.image(shape(sample));
   render(input, sample, result.data, false);
   return result;

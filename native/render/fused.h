@@ -32,6 +32,7 @@ class Fused : public Pass {
 
   size_t samples() const override { return windows_.size(); }
   bool applies(size_t) const override { return true; }
+  std::optional<Rect> plain_crop(const Shape& input, size_t sample) const override;
   Image run(const Input& input, size_t sample, Buffer& buffer) const override;
 
   Shape shape(size_t sample) const;

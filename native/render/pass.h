@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "core/memory.h"
@@ -33,6 +34,8 @@ class Pass {
 
   virtual size_t samples() const = 0;
   virtual bool applies(size_t sample) const = 0;
+  // The part of its input that the pass keeps, if it does nothing else.
+  virtual std::optional<Rect> plain_crop(const Shape&, size_t) const { return {}; }
   // The result lies in `buffer`, or is a part of the input.
   virtual Image run(const Input& input, size_t sample, Buffer& buffer) const = 0;
 };

@@ -27,12 +27,16 @@ Render::Render(std::shared_ptr<const Sources> sources, std::vector<Task> tasks,
 
 void Render::run(size_t index, Worker& worker) {
   const Task& task = tasks_[index];
-  const SourceInput file((*sources_)[task.source], int(task.orientation), worker);
+  SourceInput file((*sources_)[task.source], int(task.orientation), worker);
   std::optional<Input> earlier;
   const Input* input = &file;
   const uint8_t* previous = nullptr;
   for (const auto& pass : passes_) {
     if (!pass->applies(index)) continue;
+    if (const auto kept = earlier ? std::nullopt : pass->plain_crop(file.shape(), index)) {
+      file.narrow(*kept);
+      continue;
+    }
     const Image result = pass->run(*input, index, worker.stages[worker.stages[0].holds(previous)]);
     previous = result.data;
     input = &earlier.emplace(result);

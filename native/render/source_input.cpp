@@ -11,19 +11,31 @@ SourceInput::SourceInput(const Source& source, int orientation, Worker& worker)
     : Input(Image(source.shape(), nullptr)), source_(&source), orientation_(orientation), worker_(&worker) {
   require(orientation >= 1 && orientation <= 8, "no such orientation");
   if (Turn(orientation).transposes) std::swap(image_.height, image_.width);
+  upright_ = image_;
+}
+
+void SourceInput::narrow(const Rect& rect) {
+  require(!rect.empty() && rect.inside(image_.height, image_.width), "a crop lies outside its image");
+  top_ += rect.top;
+  left_ += rect.left;
+  image_.height = rect.height;
+  image_.width = rect.width;
 }
 
 std::array<double, 2> SourceInput::lead(int reduction) const {
   const Turn turn(orientation_);
-  const auto spare = [&](int size) { return shrunk(size, reduction) - double(size) / reduction; };
-  return {(turn.transposes ? turn.reverses_columns : turn.reverses_rows) ? spare(image_.height) : 0,
-          (turn.transposes ? turn.reverses_rows : turn.reverses_columns) ? spare(image_.width) : 0};
+  const auto along = [&](int start, int size, bool reversed) {
+    return double(start % reduction + (reversed ? shrunk(size, reduction) * reduction - size : 0)) / reduction;
+  };
+  return {along(top_, upright_.height, turn.transposes ? turn.reverses_columns : turn.reverses_rows),
+          along(left_, upright_.width, turn.transposes ? turn.reverses_rows : turn.reverses_columns)};
 }
 
 Image SourceInput::region(const Rect& rect, int reduction) const {
   const Shape stored = source_->shape();
+  const Rect moved{rect.top + top_ / reduction, rect.left + left_ / reduction, rect.height, rect.width};
   const Rect part =
-      stored_region(rect, orientation_, shrunk(stored.height, reduction), shrunk(stored.width, reduction));
+      stored_region(moved, orientation_, shrunk(stored.height, reduction), shrunk(stored.width, reduction));
   worker_->spent(kTransforming);
   const Image pixels = source_->region(part, reduction, *worker_);
   worker_->spent(kDecoding);

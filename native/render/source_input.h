@@ -10,6 +10,9 @@ class SourceInput : public Input {
  public:
   SourceInput(const Source& source, int orientation, Worker& worker);
 
+  // From now on it is only this part of what it was. Nothing is decoded yet.
+  void narrow(const Rect& rect);
+
   bool reducible() const override { return source_->reducible(); }
   std::array<double, 2> lead(int reduction) const override;
   Image region(const Rect& rect, int reduction) const override;
@@ -18,6 +21,8 @@ class SourceInput : public Input {
   const Source* source_;
   int orientation_;
   Worker* worker_;
+  Shape upright_;
+  int top_ = 0, left_ = 0;
 };
 
 }  // namespace pixfeed

@@ -218,7 +218,9 @@ for name in {list(bombs)}:
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("steps", [[T.Resize((50, 70))], [T.RandomResizedCrop(40, (0.3, 1))]])
+@pytest.mark.parametrize(
+    "steps", [[T.Resize((50, 70))], [T.RandomResizedCrop(40, (0.3, 1))], [T.CenterCrop(499), T.Resize(50)]]
+)
 def test_a_draft_is_close_to_the_exact_result_and_not_shifted(tmp_path, orientation, steps):
     exif = Image.Exif()
     exif[274] = orientation
@@ -227,6 +229,17 @@ def test_a_draft_is_close_to_the_exact_result_and_not_shifted(tmp_path, orientat
     exact, draft = load(path, steps).astype(int), load(path, steps, draft=True)
     assert 0 < abs(exact - draft).mean() < abs(exact[1:] - exact[:-1]).mean() / 10
     assert np.array_equal(load(path, CORNER, draft=True), load(path, CORNER))
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+@pytest.mark.parametrize("between", [[], [T.BGR()], [T.BGR(), T.CenterCrop(280, fill=9), T.BGR()]])
+def test_a_draft_does_not_depend_on_whether_its_neighbour_is_padded(tmp_path, orientation, between):
+    exif = Image.Exif()
+    exif[274] = orientation
+    files = [save(tmp_path / f"{side}.jpg", noise(side, side + 6), exif=exif) for side in (403, 100)]
+    steps, decode = [T.CenterCrop(301), *between, T.Resize(40)], pf.Decode(draft=True)
+    alone, together = (pf.Loader(pf.scan_files(files), steps, decode=decode, batch_size=size) for size in (1, 2))
+    assert np.array_equal(alone.batch_at(0, 0)["image"][0], together.batch_at(0, 0)["image"][0])
 
 
 @needs_shared

@@ -44,9 +44,9 @@ class Reading:
         else:
             self.channels, self.depth = (3, 8) if masks == "colors" else (1, 0)
         self._fast_dct = decode.dct == "fast"
-        self._draft = decode.draft and masks is None
+        self.draft = decode.draft and masks is None
 
     def native(self) -> _native.Reading:
         return _native.Reading(
-            self.channels, self.depth, self.labels, self._fast_dct, self._draft, self.whole, self.max_pixels
+            self.channels, self.depth, self.labels, self._fast_dct, self.draft, self.whole, self.max_pixels
         )

@@ -28,8 +28,8 @@ from pixfeed.transforms.track import Track
 class Images:
     """Sources whose headers are known: a batch's images, or its masks. Arrays have one entry for each."""
 
-    def __init__(self, sources: _native.Sources) -> None:
-        self.sources = sources
+    def __init__(self, sources: _native.Sources, drafts: bool = False) -> None:
+        self.sources, self.drafts = sources, drafts
         headers = sources.headers().T.astype(np.int64, order="C")
         self.stored_size: Pairs = headers[1:3]
         self.ready, _, _, self.channels, self.types, self.tags, self.lossy = headers
@@ -44,7 +44,8 @@ class Images:
     def track(self, slots: NDArray[np.int64], *, masks: bool) -> Track:
         """For samples that agree in channels and type."""
         dtype = TYPES[self.types[slots[0]]]
-        return Track(self.size[:, slots], int(self.channels[slots[0]]), dtype, labels=masks and dtype != "float32")
+        labels = masks and dtype != "float32"
+        return Track(self.size[:, slots], int(self.channels[slots[0]]), dtype, labels=labels, drafts=self.drafts)
 
 
 @dataclass
@@ -105,7 +106,7 @@ def finish_reading(
         started.arrival.result()
         engine.submit(sources)
     yield [sources]
-    images, faults = Images(sources), sources.errors()
+    images, faults = Images(sources, reading.draft), sources.errors()
     foreign = [] if images.ready.all() else [i for i in np.flatnonzero(images.ready == 0).tolist() if i not in faults]
     if foreign:
         futures = [engine.call(_supply, sources, index, reading) for index in foreign]
@@ -116,7 +117,7 @@ def finish_reading(
             except PixfeedError as error:
                 faults[index] = str(error)
         tally.pillow_files += len(foreign)
-        images = Images(sources)
+        images = Images(sources, reading.draft)
     tally.held_bytes += sources.file_bytes()
     if foreign or reading.whole:
         tally.held_bytes += int(images.size.prod(axis=0) @ images.channels)

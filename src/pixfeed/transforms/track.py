@@ -20,7 +20,9 @@ Fill = float | tuple[float, ...]
 class Track:
     """Finished passes, the open stage after them, and what its result will be like."""
 
-    def __init__(self, size: Pairs, channels: int, dtype: str, *, labels: bool) -> None:
+    def __init__(self, size: Pairs, channels: int, dtype: str, *, labels: bool, drafts: bool = False) -> None:
+        """A draft's pixels depend on where stages end, so with `drafts` no sample's size has a say in that."""
+        self._drafts = drafts
         self.dtype = dtype
         self.labels = labels
         self.white = WHITE.get(dtype, 255)  # stays as it was when a resize turns integers into floats
@@ -59,7 +61,7 @@ class Track:
     def window(self, start: Pairs, size: Pairs, fill: Fill | None) -> None:
         """`fill` is None where the window cannot reach past the edge."""
         pixel = None if fill is None else self.pixel(fill)
-        if pixel and not (start.size and (start.min() < 0 or (start + size > self.size).any())):
+        if pixel and not (self._drafts or (start.size and (start.min() < 0 or (start + size > self.size).any()))):
             pixel = None
         stage = self._join(fits=pixel is None or self._stage.fill in (None, pixel))
         stage.window(start, size)
