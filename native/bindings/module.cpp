@@ -31,10 +31,13 @@ void bind_jobs(nb::module_& module) {
       .def("submit", [](Pool& pool, const Handle<Job>& job) { pool.submit(job.pointer); })
       .def(
           "wait",
-          [](Pool& pool, uint64_t seen, double seconds, const Handle<Job>* only) {
-            return pool.wait(seen, seconds, only ? only->pointer.get() : nullptr);
+          [](Pool& pool, uint64_t seen, double seconds, const std::vector<Handle<Job>>& only) {
+            std::vector<const Job*> jobs;
+            for (const auto& handle : only) jobs.push_back(handle.pointer.get());
+            return pool.wait(seen, seconds, std::move(jobs));
           },
-          "seen"_a, "seconds"_a, "only"_a.none(), nb::call_guard<nb::gil_scoped_release>())
+          nb::call_guard<nb::gil_scoped_release>())
+      .def("discard", [](Pool& pool, const Handle<Job>& job) { pool.discard(job.pointer); })
       .def("notify", &Pool::notify)
       .def("seconds", &Pool::seconds)
       .def("close", &Pool::close, nb::call_guard<nb::gil_scoped_release>());

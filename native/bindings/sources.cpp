@@ -101,6 +101,8 @@ void bind_sources(nb::module_& module) {
            })
       .def("cache_hits", [](const SourcesHandle& self) { return self.sources().cache_hits(); })
       .def("file_bytes", [](const SourcesHandle& self) { return self.sources().file_bytes(); })
+      .def("held_bytes", [](const SourcesHandle& self) { return self.sources().held_bytes(); })
+      .def("all_ready", [](const SourcesHandle& self) { return self.sources().all_ready(); })
       .def("changed", [](const SourcesHandle& self) { return self.sources().changed(); });
   module.def(
       "read",

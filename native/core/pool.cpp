@@ -4,8 +4,11 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <functional>
+#include <utility>
 
 namespace pixfeed {
 
@@ -39,11 +42,14 @@ struct Pool::State {
   std::condition_variable work_arrived, event_happened;
   std::deque<std::shared_ptr<Job>> queue;
   size_t next_task = 0;  // of the job at the front
+  std::vector<std::shared_ptr<Job>> discarded;
   uint64_t events = 0;
-  const Job* awaited = nullptr;
+  std::vector<const Job*> awaited;
   size_t running = 0;
   bool closing = false;
   std::array<int64_t, kActivities> nanoseconds{};
+
+  bool awaited_done() const { return std::all_of(awaited.begin(), awaited.end(), std::mem_fn(&Job::done)); }
 };
 
 Pool::Pool(int threads) : crew_(new Crew{std::make_shared<State>(), {}}), process_(getpid()) {
@@ -80,15 +86,16 @@ void Pool::work(std::shared_ptr<State> state) {
       state->queue.pop_front();
       state->next_task = 0;
     }
+    auto discarded = std::exchange(state->discarded, {});
     lock.unlock();
+    discarded.clear();
     const bool finished = job->run_task(task, worker);
-    const Job* const identity = job.get();
     job.reset();
     lock.lock();
     for (int i = 0; i < kActivities; ++i) state->nanoseconds[i] += worker.nanoseconds[i];
     worker.nanoseconds = {};
     state->events += finished;
-    if (finished && (!state->awaited || state->awaited == identity)) {
+    if (finished && state->awaited_done()) {
       lock.unlock();
       state->event_happened.notify_all();
       lock.lock();
@@ -114,14 +121,21 @@ void Pool::submit(std::shared_ptr<Job> job) {
   shared.work_arrived.notify_all();
 }
 
-uint64_t Pool::wait(uint64_t seen, double seconds, const Job* only) {
+uint64_t Pool::wait(uint64_t seen, double seconds, std::vector<const Job*> only) {
   State& shared = state();
   std::unique_lock lock(shared.mutex);
-  shared.awaited = only;
+  const bool any = only.empty();
+  shared.awaited = std::move(only);
   shared.event_happened.wait_for(lock, std::chrono::duration<double>(seconds),
-                                 [&] { return only ? only->done() : shared.events != seen; });
-  shared.awaited = nullptr;
+                                 [&] { return any ? shared.events != seen : shared.awaited_done(); });
+  shared.awaited.clear();
   return shared.events;
+}
+
+void Pool::discard(std::shared_ptr<Job> job) {
+  State& shared = state();
+  std::lock_guard lock(shared.mutex);
+  if (!shared.closing) shared.discarded.push_back(std::move(job));
 }
 
 void Pool::notify() {
@@ -147,11 +161,13 @@ void Pool::close() {
   }
   State& shared = state();
   std::deque<std::shared_ptr<Job>> dropped;
+  std::vector<std::shared_ptr<Job>> discarded;
   std::vector<std::thread> threads;
   std::unique_lock lock(shared.mutex);
   if (shared.closing) return;
   shared.closing = true;
   dropped.swap(shared.queue);
+  discarded.swap(shared.discarded);
   threads.swap(crew_->threads);
   shared.work_arrived.notify_all();
   const bool ended =

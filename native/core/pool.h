@@ -59,9 +59,11 @@ class Pool {
 
   void submit(std::shared_ptr<Job> job);
   // Sleeps until the count of events passes `seen` or the time is up, and returns the count.
-  // A finished job is an event, and so is a call to notify(). Given `only`, just that job's end wakes the sleeper.
-  uint64_t wait(uint64_t seen, double seconds, const Job* only = nullptr);
+  // A finished job is an event, and so is a call to notify(). Given `only`, just the end of them all wakes the sleeper.
+  uint64_t wait(uint64_t seen, double seconds, std::vector<const Job*> only = {});
   void notify();
+  // Leaves a finished job for a worker to free, which spares the caller a little time for each task.
+  void discard(std::shared_ptr<Job> job);
   std::array<double, kActivities> seconds() const;
   // Drops queued work and ends the threads. One that is stuck in a read is left behind to end by itself.
   void close();

@@ -18,6 +18,7 @@ class Source {
   // False for a format that Python has to decode.
   bool ready() const { return content_.index() != 0; }
   Bytes bytes() const { return bytes_; }
+  size_t held_bytes() const { return std::holds_alternative<Decoded>(content_) ? shape().bytes() : bytes_.size; }
   Shape shape() const;
   int orientation() const;
   bool lossy() const;

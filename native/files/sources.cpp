@@ -159,6 +159,18 @@ size_t Sources::file_bytes() const {
   return total;
 }
 
+size_t Sources::held_bytes() const {
+  require(done(), "the job is still running");
+  size_t total = 0;
+  for (const Item& item : items_) total += item.cached ? 0 : item.source.held_bytes();
+  return total;
+}
+
+bool Sources::all_ready() const {
+  return done() && std::all_of(errors().begin(), errors().end(), [](const auto& error) { return error.empty(); }) &&
+         std::all_of(items_.begin(), items_.end(), [](const Item& item) { return item.source.ready(); });
+}
+
 bool Sources::changed() const {
   require(done(), "the job is still running");
   return std::any_of(items_.begin(), items_.end(), [](const Item& item) {

@@ -23,6 +23,9 @@ class Sources : public Job {
   void give(size_t index, Bytes bytes, int64_t version, const Member& member);
   void fail(size_t index, std::string cause);
 
+  // Whether the job is done, and every source can be rendered as it is.
+  bool all_ready() const;
+
   // All of these are only for a job that is done.
   size_t count() const { return items_.size(); }
   const Source& operator[](size_t index) const;
@@ -30,6 +33,8 @@ class Sources : public Job {
   void supply(size_t index, Decoded decoded);
   size_t cache_hits() const;
   size_t file_bytes() const;
+  // Files and decoded images, apart from those that were found in the cache.
+  size_t held_bytes() const;
   // Whether any local file is no longer what was read.
   bool changed() const;
 

@@ -12,8 +12,9 @@ class Render : public Job {
     int64_t source, orientation, offset;
   };
 
+  // The tasks take the passes' samples from `first` on.
   Render(std::shared_ptr<const Sources> sources, std::vector<Task> tasks, std::vector<std::shared_ptr<Pass>> passes,
-         std::shared_ptr<Fused> last, std::shared_ptr<Block> output, bool planar);
+         std::shared_ptr<Fused> last, std::shared_ptr<Block> output, bool planar, size_t first = 0);
 
  private:
   void run(size_t index, Worker& worker) override;
@@ -24,6 +25,7 @@ class Render : public Job {
   std::shared_ptr<Fused> last_;
   std::shared_ptr<Block> output_;
   bool planar_;
+  size_t first_;
 };
 
 }  // namespace pixfeed

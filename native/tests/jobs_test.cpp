@@ -46,6 +46,7 @@ std::vector<uint8_t> one_batch(const std::vector<std::string>& paths, int seed, 
   for (const std::string& error : render->errors()) CHECK(error.empty());
 
   // These are still queued or running when the pool closes.
+  pool.discard(std::make_shared<Sources>(paths, reading, memory, cache));
   pool.submit(render_into(memory->take(size)));
   pool.submit(std::make_shared<Sources>(paths, reading, memory, cache));
   CHECK(pool.seconds()[kTransforming] >= 0);

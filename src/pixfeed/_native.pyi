@@ -37,11 +37,14 @@ class Job:
 class Pool:
     def __init__(self, threads: int, /) -> None: ...
     def submit(self, job: Job, /) -> None: ...
-    def wait(self, seen: int, seconds: float, only: Job | None) -> int:
-        """Sleeps until `only` is done, or else until the count of finished jobs and notify() calls is not `seen`.
+    def wait(self, seen: int, seconds: float, only: Sequence[Job], /) -> int:
+        """Sleeps until all of `only` are done or, given none, the count of finished jobs and notify() is not `seen`.
 
         Returns that count.
         """
+
+    def discard(self, job: Job, /) -> None:
+        """Leaves a finished job for a worker to free."""
 
     def notify(self) -> None: ...
     def seconds(self) -> list[float]:
@@ -79,6 +82,10 @@ class Sources(Job):
     def supply(self, index: int, pixels: NDArray[Any], orientation: int, lossy: bool, /) -> None: ...
     def cache_hits(self) -> int: ...
     def file_bytes(self) -> int: ...
+    def held_bytes(self) -> int: ...
+    def all_ready(self) -> bool:
+        """Whether the job is done, and every source can be rendered as it is."""
+
     def changed(self) -> bool: ...
 
 def read(paths: list[str], reading: Reading, memory: Recycler, cache: Cache | None) -> Sources: ...
@@ -109,11 +116,15 @@ def render(
     tasks: NDArray[np.int64],
     passes: Sequence[Pass],
     last: Fused,
-    output: Block,
     planar: bool,
+    first: int,
+    output: Block,
     /,
 ) -> Job:
-    """Each row of `tasks` is a source's index, its orientation, and a byte offset into `output`."""
+    """Each row of `tasks` is a source's index, its orientation, and a byte offset into `output`.
+
+    The tasks take the passes' samples from `first` on.
+    """
 
 def blend(
     source: Block, target: Block, type: int, shape: Sequence[int], planar: bool, table: NDArray[np.float64], /

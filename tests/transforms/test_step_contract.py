@@ -1,6 +1,7 @@
 """What every exported step must do. A new step needs a line in EXAMPLES."""
 
 import dataclasses
+import itertools
 import pickle
 
 import numpy as np
@@ -89,7 +90,7 @@ def copied(sample):
 
 
 def run(data, step, *, apart=False, **options):
-    """Three epochs through the step, between other steps that it might fuse with."""
+    """Three epochs, or twenty batches, through the step, between other steps that it might fuse with."""
     on_batches = any(name in repr(step) for name in ("Mix", "OneHot"))
     before, after = [T.RandomHorizontalFlip()], [T.RandomVerticalFlip(), T.Pad(1, mask_fill=0), T.Normalize(0.5)]
     if on_batches or isinstance(step, T.SubtractImage | T.ExpectSize):
@@ -99,7 +100,7 @@ def run(data, step, *, apart=False, **options):
         steps = [item for step in steps for item in (copied, step)]
     dataset = data["MixUp" in repr(step)]
     loader = pf.Loader(dataset, steps, batch_size=4 if on_batches else 1, **options)
-    return [*loader, *loader, *loader]
+    return list(itertools.islice(loader, 20)) if options.get("repeat") else [*loader, *loader, *loader]
 
 
 def test_every_exported_step_has_an_example_and_is_documented():
@@ -119,6 +120,11 @@ def test_levels_threads_and_the_cache_change_no_byte(data, step):
     for level in _native.simd_levels():
         with at_level(level):
             assert_same_batches(run(data, step, threads=3, cache="memory"), expected)
+
+
+@every_step
+def test_planning_batches_jointly_changes_no_byte(data, step):
+    assert_same_batches(*(run(data, step, repeat=True, threads=1, prefetch=depth) for depth in (2, 0)))
 
 
 @every_step

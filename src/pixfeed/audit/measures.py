@@ -36,7 +36,7 @@ class IdCounts(NamedTuple):
 
 def alike(images: Images, chosen: NDArray[np.bool_]) -> Iterator[Slots]:
     """The chosen slots, in groups that agree in channels and type and so can share a track."""
-    kinds = images.channels * 4 + images.types
+    kinds = images.kinds()
     for kind in np.unique(kinds[chosen]).tolist():
         yield np.flatnonzero(chosen & (kinds == kind))
 
@@ -47,7 +47,7 @@ def rendered(engine: Engine, images: Images, slots: Slots, track: Track, faults:
     size = int(np.prod(shape)) * storage(track.dtype).itemsize
     block = engine.batch_memory.take(size)
     tasks = np.column_stack([slots, images.orientation[slots], np.arange(0, size, size // len(slots))])
-    job = _native.render(images.sources, tasks, track.passes, track.last_pass(track.dtype), block, False)
+    job = _native.render(images.sources, tasks, track.passes, track.last_pass(track.dtype), False, 0, block)
     engine.submit(job)
     yield [job]
     errors = job.errors()

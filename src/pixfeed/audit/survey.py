@@ -111,10 +111,10 @@ def _examine(engine: Engine, subject: Subject, rows: Rows, measures: Sequence[Me
     if table.has_masks:
         mask_paths, mask_reading = table.masks(rows), Reading(decode, subject.mask_steps.mask_reading)
         mask_sources = start_reading(engine, mask_paths, mask_reading, None)
-    chunk = Chunk(rows, Side(paths, *(yield from finish_reading(engine, sources, reading, tally))))
+    chunk = Chunk(rows, Side(paths, *(yield from finish_reading(engine, sources, tally))))
     images = chunk.images
     if table.has_masks:
-        masks = chunk.masks = Side(mask_paths, *(yield from finish_reading(engine, mask_sources, mask_reading, tally)))
+        masks = chunk.masks = Side(mask_paths, *(yield from finish_reading(engine, mask_sources, tally)))
         # Lossy masks are dealt with below, whatever state their images are in.
         found = pair_faults(images.files, masks.files, paths, decode.exif, "binary")
         chunk.pair_faults = {

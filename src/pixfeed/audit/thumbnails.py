@@ -32,7 +32,7 @@ def thumbnail(engine: Engine, path: str, *, of_mask: bool) -> str | None:
 
 def _shrunk(engine: Engine, path: str, masks: str | None) -> Work[NDArray[Any] | None]:
     reading = Reading(Decode(), masks)
-    files, faults = yield from finish_reading(engine, start_reading(engine, [path], reading, None), reading, Tally())
+    files, faults = yield from finish_reading(engine, start_reading(engine, [path], reading, None), Tally())
     if faults:
         return None
     files.turn(True)

@@ -29,7 +29,9 @@ RESERVED = (*BATCH_KEYS, "mask_path", CLASS_COLUMN)
 def prefixed(packed: bytes, folder: str) -> bytes:
     """Puts a folder before each packed name that is not absolute."""
     start = b"\0" + encode(tree.join(folder, ""))
-    joined = packed.replace(b"\0", start).replace(start + b"/", b"\0/")
+    joined = packed.replace(b"\0", start)
+    if b"\0/" in packed:
+        joined = joined.replace(start + b"/", b"\0/")
     if b"://" in packed:
         return re.sub(re.escape(start) + f"(?={urls.START})".encode(), b"\0", joined)
     return joined

@@ -48,6 +48,11 @@ class Engine:
     def submit(self, job: _native.Job) -> None:
         self._pool.submit(job)
 
+    def discard(self, jobs: Sequence[_native.Job]) -> None:
+        """Has the threads free these, since there are many of them and only one caller."""
+        for job in jobs:
+            self._pool.discard(job)
+
     def call(self, function: Callable[..., _Result], *arguments: object) -> Future[_Result]:
         """Runs Python code on another thread: Pillow's decoders, and users' functions."""
         self._executor = self._executor or ThreadPoolExecutor(self.threads, "pixfeed")
@@ -59,8 +64,8 @@ class Engine:
         future.add_done_callback(lambda _: notify())
         return future
 
-    def sleep(self, only: _native.Job | None = None) -> None:
-        """Until this job, or any job, ends; but briefly enough for Ctrl-C to be seen."""
+    def sleep(self, only: Sequence[_native.Job] = ()) -> None:
+        """Until all of these jobs end, or else until any job does; but briefly enough for Ctrl-C to be seen."""
         self._events = self._pool.wait(self._events, 0.1, only)
 
     def finish(self, work: Work[_Result]) -> _Result:

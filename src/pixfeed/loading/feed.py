@@ -98,6 +98,7 @@ class Feed:
         stats.add_batch(int(made.batch["valid"].sum()) if made.batch else 0, flight.tally)
         delivery = [handoff.deliver(made)] if made.batch else None
         self._cursor = flight.ticket.end
+        prefetcher.engine.discard(flight.tally.sources)
         stats.seconds["waiting"] += prefetcher.waited
         stats.seconds["planning"] += time.perf_counter() - start - prefetcher.waited
         return delivery

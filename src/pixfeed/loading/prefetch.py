@@ -9,9 +9,10 @@ from itertools import islice
 
 from pixfeed import _native
 from pixfeed.loading.engine import Claim, Engine, Waitable
+from pixfeed.loading.lookahead import Lookahead, Upcoming
 from pixfeed.loading.producer import Made, Producer
 from pixfeed.loading.reading import Tally
-from pixfeed.loading.sampler import Cursor, Ticket
+from pixfeed.loading.sampler import Cursor
 from pixfeed.storage import crew
 
 # Files are read this many batches ahead of rendering, so their headers are there when a batch is planned.
@@ -27,27 +28,23 @@ _SPARE_BYTES = 16 << 20
 class Flight:
     """One batch in the making. An error waits here until that batch is asked for."""
 
-    def __init__(self, producer: Producer, engine: Engine, ticket: Ticket) -> None:
-        self.ticket = ticket
+    def __init__(self, producer: Producer, engine: Engine, upcoming: Upcoming) -> None:
+        self.ticket, self.stale = upcoming.ticket, upcoming.stale
         self.tally = Tally()
         self.outcome: Made | Exception | None = None
         self.read_bytes: int | None = None
         self.rendered_bytes = 0
-        self.stale = False  # begun before the current loop, so its files may have changed since
-        self._work = producer.make(engine, ticket, self.tally)
+        self._work = producer.make(engine, self.ticket, self.tally, upcoming.head_start)
         self._waiting: Sequence[Waitable] | Claim = ()
 
     @property
     def size(self) -> int:
         return (self.read_bytes or 0) + self.rendered_bytes
 
-    def awaited_job(self) -> _native.Job | None:
-        """The native job that it waits for, if it waits for one."""
-        if not isinstance(self._waiting, Claim):
-            for item in self._waiting:
-                if not item.done():
-                    return item if isinstance(item, _native.Job) else None
-        return None
+    def awaited_jobs(self) -> list[_native.Job]:
+        """The native jobs that it waits for. It never waits for them and for Python's threads at once."""
+        waiting = self._waiting
+        return [] if isinstance(waiting, Claim) else [item for item in waiting if isinstance(item, _native.Job)]
 
     def advance(self, room: float) -> None:
         """Goes as far as it can without waiting, and without rendering into more than `room` further bytes."""
@@ -79,7 +76,7 @@ class Prefetcher:
         self.engine = engine
         self.waited = 0.0
         self._producer, self._depth, self._budget = producer, depth, budget
-        self._tickets = islice(producer.sampler.tickets(cursor), count)
+        self._lookahead = Lookahead(producer, engine, islice(producer.sampler.tickets(cursor), count), depth, budget)
         self._flights: deque[Flight] = deque()
         self._usual_read: int | None = None
         self._read_ahead = _READ_AHEAD
@@ -93,13 +90,14 @@ class Prefetcher:
         """Whether a new loop can take over what is in the making."""
         for flight in self._flights:
             flight.stale = True
+        self._lookahead.mark_stale()
         return not self.engine.inherited and bool(self._flights) and self._flights[0].ticket.start == cursor
 
     def take(self) -> Flight:
         """The next flight, once it has an outcome."""
         flight = self._finish_first()
         if flight.stale and any(not sources.done() or sources.changed() for sources in flight.tally.sources):
-            self._flights[0] = Flight(self._producer, self.engine, flight.ticket)
+            self._flights[0] = Flight(self._producer, self.engine, Upcoming(flight.ticket))
             flight = self._finish_first()
         self._flights.popleft()
         if isinstance(flight.outcome, Exception):
@@ -108,6 +106,8 @@ class Prefetcher:
         self.engine.batch_memory.keep(3 * flight.rendered_bytes + _SPARE_BYTES)
         self.engine.file_memory.keep((_BURST + 2) * (flight.read_bytes or 0) + _SPARE_BYTES)
         if self._depth:
+            if not flight.tally.fetches and not flight.tally.pillow_files:
+                self._lookahead.read_on(flight.read_bytes or 0)
             self._advance()
         return flight
 
@@ -119,7 +119,7 @@ class Prefetcher:
                 self._advance()
             if (first := self._flights[0]).outcome is None:
                 start = time.perf_counter()
-                self.engine.sleep(first.awaited_job() if self._coasts() else None)
+                self.engine.sleep(first.awaited_jobs() if self._coasts() else ())
                 self.waited += time.perf_counter() - start
         return self._flights[0]
 
@@ -129,7 +129,7 @@ class Prefetcher:
         return self._renders_once and 0 < depth <= len(flights) and flights[depth - 1].rendered_bytes > 0
 
     def _advance(self) -> None:
-        held = sum(flight.size for flight in self._flights)
+        held = sum(flight.size for flight in self._flights) + len(self._lookahead) * (self._usual_read or 0)
         launching = len(self._flights) < self._depth + self._read_ahead
         place = 0
         while place < len(self._flights) or (launching and self._launch(held)):
@@ -148,12 +148,13 @@ class Prefetcher:
 
     def _launch(self, held: int) -> bool:
         if self._flights:
-            full = len(self._flights) >= self._depth + self._read_ahead + _BURST - 1
+            # A batch that the lookahead is reading needs no other early start.
+            full = len(self._flights) >= self._depth + (0 if self._lookahead else self._read_ahead + _BURST - 1)
             if not self._depth or full or self._usual_read is None:
                 return False
             unread = sum(flight.read_bytes is None for flight in self._flights)
             if held + (unread + 1) * self._usual_read > self._budget:
                 return False
-        if ticket := next(self._tickets, None):
-            self._flights.append(Flight(self._producer, self.engine, ticket))
-        return ticket is not None
+        if upcoming := self._lookahead.take():
+            self._flights.append(Flight(self._producer, self.engine, upcoming))
+        return upcoming is not None

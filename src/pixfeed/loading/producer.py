@@ -7,13 +7,16 @@ from typing import Any
 
 from pixfeed import _native, draws
 from pixfeed.datasets.table import Table
+from pixfeed.draws import Keys
 from pixfeed.errors import PixfeedError, SampleFaults
 from pixfeed.loading.clips import in_clips
-from pixfeed.loading.decode import Decode, Reading
-from pixfeed.loading.engine import Claim, Engine, Work
+from pixfeed.loading.decode import Decode
+from pixfeed.loading.engine import Engine, Work
+from pixfeed.loading.files import Files
+from pixfeed.loading.joint import Share
 from pixfeed.loading.output import Output
-from pixfeed.loading.provenance import Paths, Provenance
-from pixfeed.loading.reading import Images, Tally, finish_reading, pair_faults, raise_faults, start_reading
+from pixfeed.loading.provenance import Provenance, View
+from pixfeed.loading.reading import Tally, raise_faults
 from pixfeed.loading.route import Route
 from pixfeed.loading.sampler import Rows, Sampler, Ticket
 from pixfeed.transforms.batch import BatchFacts
@@ -40,16 +43,18 @@ class Producer:
     cache: _native.Cache | None = None
     clips: Rows | None = None  # the table's rows behind each of the sampler's, where a sample has several frames
 
-    def make(self, engine: Engine, ticket: Ticket, tally: Tally) -> Work[Made]:
+    def files(self, engine: Engine, ticket: Ticket) -> Files:
+        return Files(engine, self.table, self._rows(ticket), self.program, self.decode, self.cache)
+
+    def make(self, engine: Engine, ticket: Ticket, tally: Tally, head_start: Files | Share | None = None) -> Work[Made]:
         skipped: dict[str, str] = {}
-        while ticket.tries.max(initial=0) <= _STAND_IN_TRIES:
-            if not len(ticket.rows):
-                return Made(None, skipped=skipped)
-            rows = ticket.rows if self.clips is None else self.clips[ticket.rows].ravel()
+        while len(ticket.rows):
             try:
-                return replace((yield from self._attempt(engine, ticket, rows, tally)), skipped=skipped)
+                made = yield from self._attempt(engine, ticket, head_start or self.files(engine, ticket), tally)
+                made.skipped = skipped
+                return made
             except SampleFaults as faults:
-                messages = self._describe(faults, rows)
+                messages = self._describe(faults, rows := self._rows(ticket))
                 slots = sorted({slot * len(ticket.rows) // len(rows) for slot in faults.causes})
             if not self.skips:
                 raise PixfeedError(
@@ -57,8 +62,14 @@ class Producer:
                     'Fix the file, or pass on_error="skip". `pixfeed check` lists every such file.'
                 )
             skipped |= messages
-            ticket = self._replacing(ticket, slots)
-        raise PixfeedError(f"No readable file was found to stand in for a bad one. {next(iter(skipped.values()))}")
+            ticket, head_start = self._replacing(ticket, slots), None
+            if ticket.tries.max(initial=0) > _STAND_IN_TRIES:
+                first = next(iter(skipped.values()))
+                raise PixfeedError(f"No readable file was found to stand in for a bad one. {first}")
+        return Made(None, skipped=skipped)
+
+    def _rows(self, ticket: Ticket) -> Rows:
+        return ticket.rows if self.clips is None else self.clips[ticket.rows].ravel()
 
     def _describe(self, faults: SampleFaults, rows: Rows) -> dict[str, str]:
         paths = self.table.masks(rows) if faults.of_masks and self.table.has_masks else self.table.images(rows)
@@ -78,62 +89,36 @@ class Producer:
         valid[slots] &= self.sampler.trains
         return replace(ticket, rows=rows, valid=valid, tries=tries)
 
-    def _read(self, engine: Engine, rows: Rows, paths: list[str], tally: Tally) -> Work[tuple[Images, Images | None]]:
-        program, exif = self.program, self.decode.exif
-        reading = Reading(self.decode, whole=len(program.routes) > 1)
-        sources = start_reading(engine, paths, reading, self.cache)
-        if self.table.has_masks:
-            mask_reading = Reading(self.decode, program.mask_reading, whole=reading.whole or program.looks)
-            mask_sources = start_reading(engine, self.table.masks(rows), mask_reading, self.cache)
-        images, faults = yield from finish_reading(engine, sources, reading, tally)
-        raise_faults(faults, of_masks=False)
-        masks = None
-        if self.table.has_masks:
-            masks, faults = yield from finish_reading(engine, mask_sources, mask_reading, tally)
-            raise_faults(faults or pair_faults(images, masks, paths, exif, program.mask_reading), of_masks=True)
-        elif exif is not False and images.tags.max() > 1:
-            images.turn(True)
-        yield Claim(tally.held_bytes, asks=False)
-        return images, masks
-
-    def _attempt(self, engine: Engine, ticket: Ticket, rows: Rows, tally: Tally) -> Work[Made]:
-        paths = Paths(self.table.images(rows))
-        images, masks = yield from self._read(engine, rows, paths, tally)
-        frames = len(rows) // len(ticket.rows)
-        keys, named = ticket.keys.repeat(frames), {"index": rows.copy(), "path": paths}
-        routes = []
+    def _render(self, engine: Engine, files: Files, keys: Keys, tally: Tally) -> Work[list[View]]:
+        images, masks = yield from files.finish(engine, tally)
+        rows, planar, views = files.rows, self.output.planar, []
         for segments in self.program.routes:
-            routes.append(Route(engine, tally, keys, images, masks, named, self.table.fields(rows)))
-            yield from routes[-1].run(segments, self.output)
-        provenances = [
-            Provenance(
-                self.table,
-                rows,
-                self.output.planar,
-                route.dtype,
-                images.size,
-                images.orientation,
-                route.plans,
-            )
-            for route in routes
-        ]
-        paths.provenance, paths.views, paths.decode = provenances[0], provenances, self.decode
+            named = {"index": rows, "path": files.paths}
+            route = Route(engine, tally, keys, images, masks, named, self.table.fields(rows))
+            yield from route.run(segments, self.output)
+            provenance = Provenance(self.table, rows, planar, route.dtype, images.size, images.orientation, route.plans)
+            views.append(View(route.image, route.mask, route.image_block, route.fields, provenance))
+        return views
 
-        def gathered(arrays: list[Any]) -> Any:
-            return arrays if self.program.has_views else arrays[0]
+    def _attempt(self, engine: Engine, ticket: Ticket, start: Files | Share, tally: Tally) -> Work[Made]:
+        if isinstance(start, Share):
+            files, views = start.files, [(yield from start.render(engine, tally))]
+        else:
+            files, views = start, (yield from self._render(engine, start, ticket.keys_of(start.rows), tally))
+        rows, paths, first, several = files.rows, files.paths, views[0], self.program.has_views
+        provenances = [view.provenance for view in views]
+        paths.provenance, paths.views, paths.decode = first.provenance, provenances, self.decode
 
-        first = routes[0]
-        batch = {"image": gathered([route.image for route in routes])}
+        batch: dict[str, Any] = {"image": [view.image for view in views] if several else first.image}
         if first.mask is not None:
-            batch["mask"] = gathered([route.mask for route in routes])
-        batch |= first.fields | named
-        batch["valid"] = ticket.valid.copy()
-        block = None if self.program.has_views else first.image_block
-        facts = BatchFacts(self.output.planar, first.dtype, len(self.table.classes or ()), block, engine.batch_memory)
+            batch["mask"] = [view.mask for view in views] if several else first.mask
+        batch.update(first.fields, index=rows.copy(), path=paths, valid=ticket.valid.copy())
         for step, stream in self.program.batch_steps:
+            block, classes = None if several else first.image_block, len(self.table.classes or ())
+            facts = BatchFacts(self.output.planar, first.provenance.dtype, classes, block, engine.batch_memory)
             with naming(step):
-                for job in step._apply(batch, facts, draws.Draws(stream_keys(keys, stream))) or ():
+                for job in step._apply(batch, facts, draws.Draws(stream_keys(ticket.keys_of(rows), stream))) or ():
                     engine.submit(job)
                     yield [job]
                     raise_faults(job.errors(), of_masks=False)
-        return Made(batch if self.clips is None else in_clips(batch, frames), provenances)
+        return Made(batch if self.clips is None else in_clips(batch, self.clips.shape[1]), provenances)

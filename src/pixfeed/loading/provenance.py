@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from numpy.typing import NDArray
+
+from pixfeed import _native
 from pixfeed.datasets.table import Table
 from pixfeed.errors import PixfeedError
 from pixfeed.loading.decode import Decode
@@ -24,6 +27,17 @@ class Provenance:
     source_size: Pairs  # after any EXIF orientation
     orientation: Rows  # the one that was obeyed
     plans: list[tuple[Segment, Groups]]
+
+
+@dataclass(slots=True)
+class View:
+    """What one list of steps made of a batch."""
+
+    image: NDArray[Any]
+    mask: NDArray[Any] | None
+    image_block: _native.Block
+    fields: dict[str, Any]
+    provenance: Provenance
 
 
 class Paths(list[str]):

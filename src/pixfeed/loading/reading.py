@@ -7,7 +7,8 @@ import time
 import weakref
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,12 +26,12 @@ from pixfeed.transforms.stage import Pairs
 from pixfeed.transforms.track import Track
 
 
-class Images:
-    """Sources whose headers are known: a batch's images, or its masks. Arrays have one entry for each."""
+class Headers:
+    """What is known of some images, or masks, before they are decoded. Arrays have one entry for each."""
 
-    def __init__(self, sources: _native.Sources, drafts: bool = False) -> None:
-        self.sources, self.drafts = sources, drafts
-        headers = sources.headers().T.astype(np.int64, order="C")
+    def __init__(self, table: NDArray[np.int32], drafts: bool) -> None:
+        self.drafts = drafts
+        headers = table.T.astype(np.int64, order="C")
         self.stored_size: Pairs = headers[1:3]
         self.ready, _, _, self.channels, self.types, self.tags, self.lossy = headers
         self.orientation: NDArray[np.int64] = np.ones_like(self.tags)
@@ -41,11 +42,23 @@ class Images:
         self.orientation = np.where(chosen, self.tags, 1)
         self.size = np.where(self.orientation >= 5, self.stored_size[::-1], self.stored_size)
 
+    def kinds(self) -> NDArray[np.int64]:
+        """Numbers below 2**16 that are equal where samples agree in channels and type."""
+        return np.asarray(self.channels * 4 + self.types)
+
     def track(self, slots: NDArray[np.int64], *, masks: bool) -> Track:
-        """For samples that agree in channels and type."""
+        """For samples of one kind."""
         dtype = TYPES[self.types[slots[0]]]
         labels = masks and dtype != "float32"
         return Track(self.size[:, slots], int(self.channels[slots[0]]), dtype, labels=labels, drafts=self.drafts)
+
+
+class Images(Headers):
+    """Sources whose headers are known: a batch's images, or its masks."""
+
+    def __init__(self, sources: _native.Sources, drafts: bool = False) -> None:
+        super().__init__(sources.headers(), drafts)
+        self.sources = sources
 
 
 @dataclass
@@ -60,13 +73,27 @@ class Tally:
     function_seconds: float = 0
 
 
-class Started:
-    """A read job. It is submitted at once, or else when the bytes that it lacks have arrived."""
+class Read:
+    """A read job. Once started, it is submitted as soon as it has the bytes of the paths that are not local."""
 
-    def __init__(self, sources: _native.Sources, arrival: Future[Any] | None = None) -> None:
-        self.sources, self.arrival = sources, arrival
-        if arrival:
-            weakref.finalize(self, _abandon, arrival, os.getpid())
+    def __init__(self, engine: Engine, paths: list[str], reading: Reading, cache: _native.Cache | None) -> None:
+        """Paths may lead into archives, tables and stores."""
+        self.sources = _native.read(paths, reading.native(), engine.file_memory, cache)
+        self.reading = reading
+        self.arrival: Future[Any] | None = None
+        self._engine, self._started = engine, False
+        self._tasks = None if all_plain(paths) else partial(Fetch(self.sources, cache is not None).tasks, paths)
+
+    def start(self) -> Self:
+        if self._started:
+            return self
+        if self._tasks and (tasks := self._tasks()):
+            self.arrival = self._engine.watch(crew.start(tasks))
+            weakref.finalize(self, _abandon, self.arrival, os.getpid())
+        else:
+            self._engine.submit(self.sources)
+        self._started = True
+        return self
 
 
 def _abandon(arrival: Future[Any], process: int) -> None:
@@ -74,36 +101,29 @@ def _abandon(arrival: Future[Any], process: int) -> None:
         arrival.cancel()
 
 
-def start_reading(engine: Engine, paths: list[str], reading: Reading, cache: _native.Cache | None) -> Started:
-    """Paths may lead into archives, tables and stores."""
-    sources = _native.read(paths, reading.native(), engine.file_memory, cache)
-    if not all_plain(paths) and (tasks := Fetch(sources, cache is not None).tasks(paths)):
-        return Started(sources, engine.watch(crew.start(tasks)))
-    engine.submit(sources)
-    return Started(sources)
+def start_reading(engine: Engine, paths: list[str], reading: Reading, cache: _native.Cache | None) -> Read:
+    return Read(engine, paths, reading, cache).start()
 
 
-def start_decoding(engine: Engine, files: list[bytes], reading: Reading) -> Started:
+def start_decoding(engine: Engine, files: list[bytes], reading: Reading) -> Read:
     """The same for files that are in memory."""
-    sources = _native.read([""] * len(files), reading.native(), engine.file_memory, None)
+    read = Read(engine, [""] * len(files), reading, None)
     for index, file in enumerate(files):
-        sources.give(index, np.frombuffer(file, np.uint8), 0, Member())
-    engine.submit(sources)
-    return Started(sources)
+        read.sources.give(index, np.frombuffer(file, np.uint8), 0, Member())
+    return read.start()
 
 
-def finish_reading(
-    engine: Engine, started: Started, reading: Reading, tally: Tally
-) -> Work[tuple[Images, dict[int, str]]]:
+def finish_reading(engine: Engine, read: Read, tally: Tally) -> Work[tuple[Images, dict[int, str]]]:
     """Also gives, for each file that failed, the rest of a sentence that starts with its path.
 
     A store that fails is not a fault of any file, and raises.
     """
-    tally.sources.append(sources := started.sources)
-    if started.arrival:
+    sources, reading = read.sources, read.reading
+    tally.sources.append(sources)
+    if read.arrival:
         tally.fetches = True
-        yield [started.arrival]
-        started.arrival.result()
+        yield [read.arrival]
+        read.arrival.result()
         engine.submit(sources)
     yield [sources]
     images, faults = Images(sources, reading.draft), sources.errors()
@@ -118,9 +138,7 @@ def finish_reading(
                 faults[index] = str(error)
         tally.pillow_files += len(foreign)
         images = Images(sources, reading.draft)
-    tally.held_bytes += sources.file_bytes()
-    if foreign or reading.whole:
-        tally.held_bytes += int(images.size.prod(axis=0) @ images.channels)
+    tally.held_bytes += sources.held_bytes()
     return images, faults
 
 
@@ -130,7 +148,7 @@ def _supply(sources: _native.Sources, index: int, reading: Reading) -> float:
     return time.perf_counter() - start
 
 
-def pair_faults(images: Images, masks: Images, paths: list[str], exif: Any, mask_reading: str) -> dict[int, str]:
+def pair_faults(images: Headers, masks: Headers, paths: list[str], exif: Any, mask_reading: str) -> dict[int, str]:
     """Turns both the right way up, and gives what is wrong with each mask that does not go with its image."""
     faults = {}
     if mask_reading in ("labels", "colors") and masks.lossy.any():

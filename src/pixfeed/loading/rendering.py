@@ -26,6 +26,12 @@ class Part:
     track: Track
 
 
+def sample_shape(track: Track, height: int, width: int, planar: bool, *, of_masks: bool) -> tuple[int, ...]:
+    if of_masks and not track.has_channel_axis:
+        return height, width
+    return (track.channels, height, width) if planar else (height, width, track.channels)
+
+
 class Rendering:
     """One block being filled with a batch's images, or with its masks."""
 
@@ -43,7 +49,7 @@ class Rendering:
                 offsets[part.slots],
             )
             last = part.track.last_pass(dtype or part.track.dtype)
-            self._jobs.append(_native.render(self._images.sources, tasks, part.track.passes, last, block, planar))
+            self._jobs.append(_native.render(self._images.sources, tasks, part.track.passes, last, planar, 0, block))
             engine.submit(self._jobs[-1])
         return block
 
@@ -57,11 +63,6 @@ class Rendering:
         if faults:
             raise SampleFaults(faults, of_masks=self._of_masks)
 
-    def _shape(self, track: Track, height: int, width: int, planar: bool) -> tuple[int, ...]:
-        if self._of_masks and not track.has_channel_axis:
-            return height, width
-        return (track.channels, height, width) if planar else (height, width, track.channels)
-
 
 class Stacked(Rendering):
     """Samples of one shape, as one array."""
@@ -72,7 +73,7 @@ class Stacked(Rendering):
         height, width = track.size[:, 0].tolist()
         self.dtype, self._planar = dtype, planar
         self._count = sum(len(part.slots) for part in parts)
-        self._sample_shape = self._shape(track, height, width, planar)
+        self._sample_shape = sample_shape(track, height, width, planar, of_masks=of_masks)
         self.size = self._count * height * width * track.channels * storage(dtype).itemsize
 
     def start(self, engine: Engine) -> NDArray[Any]:
@@ -99,6 +100,6 @@ class Ragged(Rendering):
         arrays = {}
         for part in self._parts:
             for slot, (height, width) in zip(part.slots.tolist(), part.track.size.T.tolist(), strict=True):
-                shape = self._shape(part.track, height, width, False)
+                shape = sample_shape(part.track, height, width, False, of_masks=self._of_masks)
                 arrays[slot] = np.ndarray(shape, part.track.dtype, memory, self._offsets[slot])
         return [arrays[slot] for slot in sorted(arrays)]

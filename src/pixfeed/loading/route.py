@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +22,7 @@ from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.program import Segment
 
 # Samples that agree in channels and types are planned together. Most batches are one such group.
-Groups = list[tuple[Slots, Plan]]
+Groups = Sequence[tuple[Slots, Plan]]
 
 
 @dataclass
@@ -47,9 +48,7 @@ class Route:
         yield from self._stack((yield from self._plan(segments[-1])), output)
 
     def _group_slots(self) -> list[Slots]:
-        kinds = self.images.channels * 4 + self.images.types
-        if self.masks:
-            kinds = kinds << 16 | self.masks.channels * 4 + self.masks.types
+        kinds = self.images.kinds() << 16 | self.masks.kinds() if self.masks else self.images.kinds()
         if (kinds == kinds[0]).all():
             return [np.arange(len(kinds))]
         return [np.flatnonzero(kinds == kind) for kind in dict.fromkeys(kinds.tolist())]

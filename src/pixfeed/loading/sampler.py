@@ -33,6 +33,10 @@ class Ticket:
     start: Cursor
     end: Cursor
 
+    def keys_of(self, table_rows: Rows) -> Keys:
+        """One for each of the batch's files. The frames of a clip share theirs."""
+        return self.keys.repeat(len(table_rows) // len(self.rows))
+
     def without(self, slots: list[int]) -> Ticket:
         kept = np.delete(np.arange(len(self.rows)), slots)
         return Ticket(self.rows[kept], self.keys[kept], self.valid[kept], self.tries[kept], self.start, self.end)
@@ -63,6 +67,7 @@ class Sampler:
             draws.root_key("sample", self.seed),
             draws.root_key("order", self.seed),
         )
+        self._epoch_key = 0, draws.extend(self._sample_key, 0)
 
     @property
     def trains(self) -> bool:
@@ -101,26 +106,22 @@ class Sampler:
         epoch, position = cursor
         first, end = position + self.rank * self.batch_size, position + self.batch_size * self.world_size
         places = np.arange(first, first + self.batch_size)
-        if self.repeat:
+        if self.repeat and first + self.batch_size > self.count:
             laps, places = np.divmod(places, self.count)
             rows = np.concatenate(
                 [self._rows(epoch + lap, places[laps == lap]) for lap in range(laps[0], laps[-1] + 1)]
             )
             keys = draws.extend(draws.extend(self._sample_key, epoch + laps), places)
-            return Ticket(
-                rows,
-                keys,
-                np.ones(len(rows), bool),
-                0 * rows,
-                cursor,
-                Cursor(epoch + end // self.count, end % self.count),
-            )
-        if not self.pad_last:
-            # A rank with no sample left in training still takes its step, on one row of padding.
-            places = places[: max(self.count - first, 1)]
-        rows = self._rows(epoch, np.minimum(places, self.count - 1))
-        keys = draws.extend(draws.extend(self._sample_key, epoch), places)
-        return Ticket(rows, keys, places < self.count, 0 * rows, cursor, Cursor(epoch, min(end, self.count)))
+        else:
+            if not self.pad_last:
+                # A rank with no sample left in training still takes its step, on one row of padding.
+                places = places[: max(self.count - first, 1)]
+            rows = self._rows(epoch, np.minimum(places, self.count - 1))
+            if (known := self._epoch_key)[0] != epoch:
+                known = self._epoch_key = epoch, draws.extend(self._sample_key, epoch)
+            keys = draws.extend(known[1], places)
+        laps_done, after = divmod(end, self.count) if self.repeat else (0, min(end, self.count))
+        return Ticket(rows, keys, places < self.count, 0 * rows, cursor, Cursor(epoch + laps_done, after))
 
     def drawn_rows(self, keys: Keys) -> Rows:
         """One row for each key, with replacement."""

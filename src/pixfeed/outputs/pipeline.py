@@ -115,7 +115,7 @@ class Pipeline:
 
     def _make(self, engine: Engine, batcher: Batcher, file: bytes, seed: int) -> Work[dict[str, Any]]:
         reading = Reading(self.decode, whole=len(Program(self.transforms).routes) > 1)
-        images, faults = yield from finish_reading(engine, start_decoding(engine, [file], reading), reading, Tally())
+        images, faults = yield from finish_reading(engine, start_decoding(engine, [file], reading), Tally())
         raise_faults(faults, of_masks=False)
         images.turn(self.decode.exif is not False)
         return (yield from batcher.make(engine, images, _NAME, seed))

@@ -46,7 +46,7 @@ def source_masks(batch: Mapping[str, Any], *, mapped: bool = True) -> list[NDArr
 
 
 def _read(engine: Engine, files: list[str], reading: Reading, turns: bool, steps: Segment) -> Work[list[NDArray[Any]]]:
-    masks, faults = yield from finish_reading(engine, start_reading(engine, files, reading, None), reading, Tally())
+    masks, faults = yield from finish_reading(engine, start_reading(engine, files, reading, None), Tally())
     raise_faults(faults, of_masks=True)
     masks.turn(turns)
     parts = [Part(slots, masks.track(slots, masks=True)) for slots in np.arange(len(files))[:, None]]

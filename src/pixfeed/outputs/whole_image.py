@@ -15,6 +15,7 @@ from pixfeed.loading.engine import Engine, Work
 from pixfeed.loading.provenance import Paths, Provenance
 from pixfeed.loading.reading import Images, Tally, finish_reading, pair_faults, start_reading
 from pixfeed.loading.rendering import Part, Ragged
+from pixfeed.loading.route import Groups
 from pixfeed.outputs.mask_steps import mask_reading_of
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.program import Segment
@@ -49,7 +50,7 @@ def read_whole(engine: Engine, table: Table, row: int, decode: Decode, mask_step
             raise PixfeedError(f"{files[0]} {faults[0]}.\nFix the file. `pixfeed check` lists every such file.")
 
     def read(files: list[str], reading: Reading) -> Work[Images]:
-        found, faults = yield from finish_reading(engine, start_reading(engine, files, reading, None), reading, Tally())
+        found, faults = yield from finish_reading(engine, start_reading(engine, files, reading, None), Tally())
         check(files, faults)
         return found
 
@@ -61,7 +62,7 @@ def read_whole(engine: Engine, table: Table, row: int, decode: Decode, mask_step
     else:
         image.turn(decode.exif is not False)
     plan = Plan(image.track(_ONLY, masks=False), None)
-    plans = [(mask_steps, [(_ONLY, plan)])]
+    plans: list[tuple[Segment, Groups]] = [(mask_steps, [(_ONLY, plan)])]
     paths.provenance = Provenance(table, rows, False, plan.image.dtype, image.size, image.orientation, plans)
     paths.views, paths.decode = [paths.provenance], decode
     return WholeImage(image, table.fields(rows) | {"index": rows.copy(), "path": paths, "valid": np.ones(1, bool)})

@@ -44,6 +44,10 @@ class Choosing(Step, Mixer):
         return any(step._looks for step in self.transforms)
 
     @property
+    def _compares(self) -> bool:  # type: ignore[override]
+        return any(step._compares for step in self.transforms)
+
+    @property
     def _needs_colors(self) -> bool:  # type: ignore[override]
         return any(step._needs_colors for step in self.transforms)
 

@@ -89,6 +89,13 @@ class Program:
             raise PixfeedError("Views: all views must read masks alike. Put the mask steps before Views.")
         self.mask_reading = readings.pop()
 
+    @property
+    def plans_samples_apart(self) -> bool:
+        """Whether one plan, made from headers alone, says all that happens to a sample in whichever batch."""
+        if self.looks or [len(route) for route in self.routes] != [1]:
+            return False
+        return not any(step._compares for step, _ in self.routes[0][0].steps)
+
     def check_batch_steps(self, has_labels: bool, has_masks: bool, classes: int) -> None:
         """Refuses those that the dataset cannot serve, unless a user's function may yet add what they need."""
         if all(len(segments) == 1 for segments in self.routes):

@@ -127,6 +127,8 @@ class Step(Value):
     _mask_reading: ClassVar[str | None] = None
     # Whether `_plan` looks at the masks, which are then decoded once and kept.
     _looks: ClassVar[bool] = False
+    # Whether what it does to a sample depends on the others in its batch.
+    _compares: ClassVar[bool] = False
     # Whether it changes what the values mean, and so cannot act on only some samples of a batch.
     _for_all: ClassVar[bool] = False
     # A step that needs colours cannot follow one that normalises.

@@ -163,6 +163,10 @@ class PadTo(Filling):
             self._check_integers("size", (2,))
         self._check_integers("remainder", low=0, high=(self.multiple or 1) - 1)
 
+    @property
+    def _compares(self) -> bool:  # type: ignore[override]
+        return self.size == "largest"
+
     def _plan(self, plan: Plan, draws: Draws) -> None:
         size = plan.size
         if self.size == "largest":

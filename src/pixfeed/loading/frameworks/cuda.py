@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from pixfeed.loading.decode import CHANNELS
 from pixfeed.loading.engine import Engine, Work
+from pixfeed.loading.files import Files
 from pixfeed.loading.frameworks.pinned import PinnedMemory
 from pixfeed.loading.frameworks.tensors import converted, to_torch
 from pixfeed.loading.handoff import Handoff, wanted
+from pixfeed.loading.joint import Share
 from pixfeed.loading.producer import Made, Producer
 from pixfeed.loading.provenance import Paths, Provenance
 from pixfeed.loading.reading import Tally
@@ -72,8 +74,8 @@ class Uploaded(Made):
 class UploadingProducer(Producer):
     uploader: Uploader = field(kw_only=True)
 
-    def make(self, engine: Engine, ticket: Ticket, tally: Tally) -> Work[Made]:
-        made = yield from super().make(engine, ticket, tally)
+    def make(self, engine: Engine, ticket: Ticket, tally: Tally, head_start: Files | Share | None = None) -> Work[Made]:
+        made = yield from super().make(engine, ticket, tally, head_start)
         return self.uploader.send(made) if made.batch else made
 
 
