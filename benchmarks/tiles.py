@@ -60,7 +60,7 @@ def measure(file: str, case: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--side", type=int, default=10_000)
-    parser.add_argument("--formats", nargs="+", choices=["jpg", "png", "tif"], default=["jpg", "png"])
+    parser.add_argument("--formats", nargs="+", choices=["jpg", "png", "tif"], default=["jpg", "png", "tif"])
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--folder", type=Path, help="keep the generated images here, for the next run")
     parser.add_argument("--make", type=Path, help=argparse.SUPPRESS)

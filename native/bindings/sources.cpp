@@ -89,10 +89,10 @@ void bind_sources(nb::module_& module) {
       .def("fail", [](const SourcesHandle& self, size_t index,
                       std::string cause) { self.sources().fail(index, std::move(cause)); })
       .def("headers", [](const SourcesHandle& self) { return headers_of(self.sources()); })
-      .def("encoded",
+      .def("take_encoded",
            [](const SourcesHandle& self, size_t index) {
-             const Bytes bytes = self.sources()[index].bytes();
-             return nb::bytes(bytes.data, bytes.size);
+             const Source source = self.sources().take_foreign(index);
+             return nb::bytes(source.bytes().data, source.bytes().size);
            })
       .def("supply",
            [](const SourcesHandle& self, size_t index, const Pixels& pixels, int orientation, bool lossy) {

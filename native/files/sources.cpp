@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 namespace pixfeed {
 namespace {
@@ -138,6 +139,11 @@ void Sources::keep_whole(Item& item, Worker& worker) const {
 const Source& Sources::operator[](size_t index) const {
   require(done() && index < items_.size(), "no such source");
   return items_[index].source;
+}
+
+Source Sources::take_foreign(size_t index) {
+  require(!(*this)[index].ready(), "the source has its pixels already");
+  return std::exchange(items_[index].source, Source());
 }
 
 void Sources::supply(size_t index, Decoded decoded) {

@@ -29,7 +29,9 @@ class Sources : public Job {
   // All of these are only for a job that is done.
   size_t count() const { return items_.size(); }
   const Source& operator[](size_t index) const;
-  // Supplies the pixels of a file that the core cannot decode, before anything is rendered from it.
+  // Gives up a file that the core cannot decode, so that it is not held twice.
+  Source take_foreign(size_t index);
+  // Supplies its pixels, before anything is rendered from it.
   void supply(size_t index, Decoded decoded);
   size_t cache_hits() const;
   size_t file_bytes() const;

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import itertools
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,7 +22,7 @@ _ORIENTATION_TAG, _BITS_TAG = 274, 258
 # Pillow has others, which start outside programs or guess at any bytes.
 _FORMATS = ("JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
 _ARRAY_FIELDS = (rb"'descr': *'([<>|=]?[a-zA-Z]\d*)'", rb"'fortran_order': *(True|False)", rb"'shape': *\(([\d, L]*)\)")
-_BAND_PIXELS = 1 << 21
+_BAND_PIXELS = 1 << 19
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
@@ -101,7 +103,7 @@ def _load_image(data: bytes, reading: Reading) -> Decoded:
         or "jpeg" in str(image.info.get("compression"))
         or (image.format == "WEBP" and _is_lossy_webp(data))
     )
-    pixels = _pixels_by_bands(image, reading)
+    pixels = _pixels_by_bands(image, data, reading)
     if tiff:  # Pillow turns a TIFF upright as it loads it
         pixels = pixels.swapaxes(0, 1) if orientation >= 5 else pixels
         pixels = pixels[:: -1 if orientation in (3, 4, 6, 7) else 1, :: -1 if orientation in (2, 3, 7, 8) else 1]
@@ -115,20 +117,33 @@ def _is_lossy_webp(data: bytes) -> bool:
     return data[at : at + 4] != b"VP8L"
 
 
-def _pixels_by_bands(image: Image, reading: Reading) -> NDArray[Any]:
+def _pixels_by_bands(image: Image, data: bytes, reading: Reading) -> NDArray[Any]:
     """Converting and exporting each copy the image, so a large one is taken a band of rows at a time."""
-    image.load()
-    width, height = image.size
-    rows = max(_BAND_PIXELS // width, 1)
-    first = _pixels_of(image if rows >= height else image.crop((0, 0, width, rows)), reading)
+    bands = (_pixels_of(band, reading) for band in _bands(image, data))
+    first, top = next(bands), 0
     # Pillow widens 16-bit PPM to 32 bits.
     pixels = np.empty(
-        (height, *first.shape[1:]), np.uint16 if (image.format, image.mode) == ("PPM", "I") else first.dtype
+        (image.height, *first.shape[1:]), np.uint16 if (image.format, image.mode) == ("PPM", "I") else first.dtype
     )
-    pixels[:rows] = first
-    for top in range(rows, height, rows):
-        pixels[top : top + rows] = _pixels_of(image.crop((0, top, width, min(top + rows, height))), reading)
+    for band in itertools.chain([first], bands):
+        pixels[top : top + len(band)] = band
+        top += len(band)
     return pixels
+
+
+def _bands(image: Image, data: bytes) -> Iterable[Image]:
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    from pixfeed.loading.tiff import band_files
+
+    rows = max(_BAND_PIXELS // image.width, 1)
+    if isinstance(image, TiffImageFile) and rows < image.height and (files := band_files(image.tag_v2, data, rows)):
+        return map(_open, files)
+    image.load()
+    width, height = image.size
+    if rows >= height:
+        return [image]
+    return (image.crop((0, top, width, min(top + rows, height))) for top in range(0, height, rows))
 
 
 def _pixels_of(image: Image, reading: Reading) -> NDArray[Any]:

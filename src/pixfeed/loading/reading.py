@@ -144,7 +144,7 @@ def finish_reading(engine: Engine, read: Read, tally: Tally) -> Work[tuple[Image
 
 def _supply(sources: _native.Sources, index: int, reading: Reading) -> float:
     start = time.perf_counter()
-    sources.supply(index, *decode_foreign(sources.encoded(index), reading))
+    sources.supply(index, *decode_foreign(sources.take_encoded(index), reading))
     return time.perf_counter() - start
 
 
