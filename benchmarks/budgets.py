@@ -34,15 +34,18 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 def scaling(workloads):
     for work in workloads:
-        ratios = [rate(pixfeed(work, 2), 1) / rate(pixfeed(work, 1), 1) for _ in range(7)]
-        print(f"{work.name}: two threads give {statistics.median(ratios):.2f} times one")
+        two, one = pixfeed(work, 2), pixfeed(work, 1)
+        low, middle, high = statistics.quantiles([rate(two, 0.5) / rate(one, 0.5) for _ in range(25)], n=4)
+        print(f"{work.name}: two threads give {middle:.2f} times one (quartiles {low:.2f} and {high:.2f})")
 
 
 def calling_thread(workloads):
     for work in workloads:
         batches = iter(pixfeed_loader(work, batch_size=64, threads=2))
-        next(batches)
-        start, steps = time.thread_time(), 5 if work.name == "seg-large" else 30
+        steps = 10 if work.name == "seg-large" else 120
+        for _ in range(steps // 4):  # a loop takes some batches to get under way
+            next(batches)
+        start = time.thread_time()
         images = sum(len(next(batches)["image"]) for _ in range(steps))
         print(f"{work.name}: the calling thread takes {(time.thread_time() - start) / images * 1e6:.1f} us an image")
 

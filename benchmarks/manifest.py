@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 FORMS = {
     "labels.csv": ("path,label\n", "{image},{label}\n"),
@@ -65,11 +66,16 @@ def measure(manifest: str) -> None:
     print(json.dumps({"rows": len(dataset), "seconds": seconds, "megabytes": peak / 1e6}))
 
 
+def cost_of(manifest: Path) -> dict[str, float]:
+    return json.loads(subprocess.check_output([sys.executable, __file__, "--measure", manifest]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--files", type=int, default=20_000, help="distinct images")
     parser.add_argument("--forms", nargs="+", choices=FORMS, default=list(FORMS))
+    parser.add_argument("--rounds", type=int, default=5, help="the sizes take turns, and the median counts")
     parser.add_argument("--folder", type=Path, help="keep the generated data here, for the next run")
     parser.add_argument("--prepare", action="store_true", help="only generate the data")
     parser.add_argument("--measure", help=argparse.SUPPRESS)
@@ -81,14 +87,12 @@ def main() -> None:
         make_files(folder, options.files)
         print(f"{'manifest':<12}{'rows':>12}{'files':>12}{'seconds':>10}{'peak MB':>10}")
         for form in options.forms:
-            for rows in options.rows:
-                manifest = make_manifest(folder, form, rows, options.files)
-                if options.prepare:
-                    continue
-                cost = json.loads(subprocess.check_output([sys.executable, __file__, "--measure", manifest]))
+            manifests = [make_manifest(folder, form, rows, options.files) for rows in options.rows]
+            rounds = [list(map(cost_of, manifests)) for _ in range(0 if options.prepare else options.rounds)]
+            for costs in zip(*rounds, strict=True):
+                seconds, megabytes = (median(cost[key] for cost in costs) for key in ("seconds", "megabytes"))
                 print(
-                    f"{form:<12}{cost['rows']:>12,}{options.files:>12,}"
-                    f"{cost['seconds']:>10.2f}{cost['megabytes']:>10.0f}",
+                    f"{form:<12}{costs[0]['rows']:>12,}{options.files:>12,}{seconds:>10.2f}{megabytes:>10.0f}",
                     flush=True,
                 )
 
