@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -21,11 +20,11 @@ EXPECTED = np.load(TF1 / "expected.npz")
 
 @pytest.fixture
 def pixfeed(tmp_path):
-    def run(*arguments, code=0, env=None, **options):
-        command = [sys.executable, "-m", "pixfeed", *map(str, arguments)]
+    def run(*arguments, code=0, env=None, launcher=()):
+        command = [*launcher, sys.executable, "-m", "pixfeed", *map(str, arguments)]
         paths = os.pathsep.join(map(os.path.abspath, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
         env = os.environ | {"PYTHONPATH": paths} | (env or {})
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=env, **options)
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=env)
         assert done.returncode == code, done.stderr
         assert code == 0 or "Traceback" not in done.stderr
         return done.stderr if code else done.stdout
@@ -98,11 +97,11 @@ def test_export_overwrites_only_when_told_and_never_an_input(pixfeed, tmp_path):
 
 
 def test_a_failed_write_leaves_no_partial_file(pixfeed, tmp_path):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
+    # A preexec_fn would fork this process, in which frameworks have threads.
+    small_files = ["sh", "-c", 'ulimit -f 1 && exec "$@"', "sh"]
     shutil.copytree(TF1 / "episodes", tmp_path / "data")
-    pixfeed("export", "data", "--recipe", "episodes", "--out", "out", code=2, preexec_fn=limit_file_size)
+    message = pixfeed("export", "data", "--recipe", "episodes", "--out", "out", code=2, launcher=small_files)
+    assert "too large" in message
     assert [path for path in (tmp_path / "out").rglob("*") if path.is_file()] == []
 
 
