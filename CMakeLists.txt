@@ -6,7 +6,7 @@ add_subdirectory(native)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 file(GLOB bindings CONFIGURE_DEPENDS native/bindings/*.cpp)
-nanobind_add_module(_native ${bindings})
+nanobind_add_module(_native NOSTRIP ${bindings})
 target_link_libraries(_native PRIVATE pixfeed_core)
 if(NOT APPLE)
   # Pillow, OpenCV and TensorFlow each bring a libjpeg, so nothing but the module's entry point is exported.
