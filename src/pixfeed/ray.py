@@ -130,9 +130,7 @@ class _Epoch:
         with closing(engine):
             prefetcher = Prefetcher(producer, engine, cursor, allowance.depth, allowance.prefetch_bytes, count)
             for _ in range(count):
-                if not isinstance(made := prefetcher.take().outcome, Made):
-                    assert made is not None
-                    raise made
+                made = prefetcher.take().collect()
                 loader._stats.add_skipped(made.skipped)
                 if made.batch:
                     yield made

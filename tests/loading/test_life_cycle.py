@@ -8,16 +8,19 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
+from contextlib import suppress
 from importlib.util import find_spec
 from itertools import islice
 
 import psutil
 import pytest
-from support import assert_same_batches, pairs
+from support import assert_same_batches, noise, pairs, save
 
 import pixfeed as pf
 from pixfeed import resources
 from pixfeed import transforms as T
+from pixfeed.loading.reading import Images
 
 STEPS = [T.RandomScale(0.5, 1.5), T.RandomCrop(224), T.Normalize(0.5)]
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -75,6 +78,41 @@ def test_closing_or_dropping_a_loader_ends_its_threads(dataset):
     list(loader)
     del loader
     assert threads_end(threads)
+
+
+@pytest.fixture
+def no_collector():
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def images_held():
+    return sum(type(held) is Images for held in gc.get_objects())
+
+
+def refuse(sample):
+    raise ValueError
+
+
+@pytest.mark.filterwarnings("ignore:.*kipp")
+@pytest.mark.parametrize("batches", [1, None])
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+@pytest.mark.parametrize(("suffix", "steps"), [(".png", []), (".bmp", []), (".png", [refuse])])
+def test_an_error_keeps_no_loader_or_pixels_alive(tmp_path, no_collector, suffix, steps, on_error, batches):
+    files = [save(tmp_path / f"{number}{suffix}", noise(40, 40)) for number in range(6)]
+    os.truncate(files[1], 200)
+    threads, held = our_threads(), images_held()
+    loader = pf.Loader(pf.scan_files(files), steps, on_error=on_error, cache="memory")
+    with suppress(pf.PixfeedError, ValueError):
+        for _ in islice(loader, batches):
+            time.sleep(0.01)  # so that the next batch fails before it is asked for
+    alive = weakref.ref(loader)
+    del loader
+    assert threads_end(threads)
+    assert alive() is None
+    assert images_held() <= held
 
 
 def test_prefetch_stays_within_its_bytes(dataset):

@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import shutil
@@ -7,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +77,18 @@ def test_an_outage_is_an_error_and_no_bad_file(server, remote, monkeypatch, secr
     assert not loader.stats()["skipped"]
     shown = "".join(traceback.format_exception(caught.value))
     assert [secret for secret in (*secrets, "Signature") if secret in shown] == []
+
+
+def test_a_loader_that_a_store_refused_can_be_freed(data, server):
+    loader = pf.Loader(pf.scan(f"{server.url}/data/street/train.txt"))
+    server.fault = lambda number: 403
+    with pytest.raises(pf.PixfeedError):
+        list(loader)
+    alive, deadline = weakref.ref(loader), time.monotonic() + 10
+    del loader
+    while alive() and time.monotonic() < deadline:
+        gc.collect()
+    assert alive() is None
 
 
 def test_a_loader_goes_on_after_an_outage(data, server, monkeypatch):

@@ -91,9 +91,7 @@ class Feed:
         prefetcher, stats = self._prefetcher, self._stats
         prefetcher.waited = 0
         flight = prefetcher.take()
-        if not isinstance(made := flight.outcome, Made):
-            assert made is not None
-            raise made
+        made = flight.collect()
         stats.add_skipped(made.skipped)
         stats.add_batch(int(made.batch["valid"].sum()) if made.batch else 0, flight.tally)
         delivery = [handoff.deliver(made)] if made.batch else None
@@ -156,4 +154,5 @@ class Feed:
         if prefetcher := self._prefetcher:
             self._prefetcher = None
             prefetcher.engine.close()
+            prefetcher.abandon()
             self._stats.add_threads(prefetcher.engine.seconds())

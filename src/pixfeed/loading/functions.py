@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +39,10 @@ def run_functions(
         for slot in range(len(keys))
     ]
     yield futures
-    samples, seconds = zip(*(future.result() for future in futures), strict=True)
+    try:
+        samples, seconds = zip(*map(Future.result, futures), strict=True)
+    finally:
+        futures.clear()  # a failed one holds its error, whose traceback holds this list
     tally.function_seconds += sum(seconds)
     name, paths = functions[-1], columns["path"]
     for sample, path in zip(samples, paths, strict=True):

@@ -41,6 +41,16 @@ class Flight:
     def size(self) -> int:
         return (self.read_bytes or 0) + self.rendered_bytes
 
+    def collect(self) -> Made:
+        """The batch, or its error. An error's traceback leads back here, so keeping it would make a cycle."""
+        try:
+            if not isinstance(self.outcome, Made):
+                assert self.outcome is not None
+                raise self.outcome
+            return self.outcome
+        finally:
+            self.outcome = None
+
     def awaited_jobs(self) -> list[_native.Job]:
         """The native jobs that it waits for. It never waits for them and for Python's threads at once."""
         waiting = self._waiting
@@ -101,7 +111,7 @@ class Prefetcher:
             flight = self._finish_first()
         self._flights.popleft()
         if isinstance(flight.outcome, Exception):
-            self._flights.clear()  # which calls off their fetches, however long the error is kept
+            self.abandon()  # which calls off their fetches, however long the error is kept
             return flight
         self.engine.batch_memory.keep(3 * flight.rendered_bytes + _SPARE_BYTES)
         self.engine.file_memory.keep((_BURST + 2) * (flight.read_bytes or 0) + _SPARE_BYTES)
@@ -110,6 +120,10 @@ class Prefetcher:
                 self._lookahead.read_on(flight.read_bytes or 0)
             self._advance()
         return flight
+
+    def abandon(self) -> None:
+        while self._flights:
+            self._flights.pop().outcome = None  # see `Flight.collect`
 
     def _finish_first(self) -> Flight:
         while not self._flights or self._flights[0].outcome is None:

@@ -89,16 +89,17 @@ class Read:
             return self
         if self._tasks and (tasks := self._tasks()):
             self.arrival = self._engine.watch(crew.start(tasks))
-            weakref.finalize(self, _abandon, self.arrival, os.getpid())
+            # Weakly, or a failed fetch would keep this alive for ever through its error's traceback.
+            weakref.finalize(self, _abandon, weakref.ref(self.arrival), os.getpid())
         else:
             self._engine.submit(self.sources)
         self._started = True
         return self
 
 
-def _abandon(arrival: Future[Any], process: int) -> None:
-    if process == os.getpid():  # in a forked child its lock may be held for ever
-        arrival.cancel()
+def _abandon(arrival: weakref.ref[Future[Any]], process: int) -> None:
+    if process == os.getpid() and (future := arrival()):  # in a forked child its lock may be held for ever
+        future.cancel()
 
 
 def start_reading(engine: Engine, paths: list[str], reading: Reading, cache: _native.Cache | None) -> Read:
@@ -132,10 +133,10 @@ def finish_reading(engine: Engine, read: Read, tally: Tally) -> Work[tuple[Image
         futures = [engine.call(_supply, sources, index, reading) for index in foreign]
         yield futures
         for index, future in zip(foreign, futures, strict=True):
-            try:
-                tally.pillow_seconds += future.result()
-            except PixfeedError as error:
+            if isinstance(error := future.exception(), PixfeedError):  # raised here, it would hold the batch in a cycle
                 faults[index] = str(error)
+            else:
+                tally.pillow_seconds += future.result()
         tally.pillow_files += len(foreign)
         images = Images(sources, reading.draft)
     tally.held_bytes += sources.held_bytes()
