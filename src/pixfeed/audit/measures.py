@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pixfeed import _native
 from pixfeed.loading.engine import Engine, Work
 from pixfeed.loading.reading import Images
-from pixfeed.loading.rendering import Slots
+from pixfeed.loading.rendering import Slots, task_table
 from pixfeed.pixel_types import storage
 from pixfeed.transforms.track import Track
 
@@ -46,7 +46,7 @@ def rendered(engine: Engine, images: Images, slots: Slots, track: Track, faults:
     shape = (len(slots), *track.size[:, 0].tolist(), track.channels)
     size = int(np.prod(shape)) * storage(track.dtype).itemsize
     block = engine.batch_memory.take(size)
-    tasks = np.column_stack([slots, images.orientation[slots], np.arange(0, size, size // len(slots))])
+    tasks = task_table(slots, images.orientation[slots], np.arange(0, size, size // len(slots)))
     job = _native.render(images.sources, tasks, track.passes, track.last_pass(track.dtype), False, 0, block)
     engine.submit(job)
     yield [job]

@@ -22,7 +22,8 @@ from pixfeed.loading.files import Files, orient
 from pixfeed.loading.output import Output
 from pixfeed.loading.provenance import Provenance, View
 from pixfeed.loading.reading import Headers, Tally, raise_faults
-from pixfeed.loading.rendering import Slots, sample_shape
+from pixfeed.loading.rendering import Slots, sample_shape, task_table
+from pixfeed.loading.route import empty_plan
 from pixfeed.pixel_types import storage
 from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.program import Program, Segment
@@ -131,8 +132,7 @@ class JointPlanner:
         planar, last, stored = self.output.planar, track.last_pass(dtype), storage(dtype)
         slots = np.arange(len(headers.ready)) - starts.repeat(counts)
         sample_bytes = track.size[0] * track.size[1] * (track.channels * stored.itemsize)
-        tasks = np.empty((len(slots), 3), np.int64)
-        tasks[:, 0], tasks[:, 1], tasks[:, 2] = slots, headers.orientation, slots * sample_bytes
+        tasks = task_table(slots, headers.orientation, slots * sample_bytes)
         return [
             _Filling(
                 partial(_native.render, own, tasks[start : start + count], track.passes, last, planar, start),
@@ -147,7 +147,7 @@ class JointPlanner:
 
 
 def _planned(segment: Segment, images: Headers, masks: Headers | None, keys: Keys, slots: Slots) -> Plan:
-    plan = Plan(images.track(slots, masks=False), masks.track(slots, masks=True) if masks else None)
+    plan = empty_plan(images, masks, slots)
     list(segment.plan(plan, keys[slots]))
     return plan
 

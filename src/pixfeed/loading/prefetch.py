@@ -91,7 +91,7 @@ class Prefetcher:
         self._usual_read: int | None = None
         self._read_ahead = _READ_AHEAD
         program = producer.program
-        self._renders_once = [len(route) for route in program.routes] == [1] and not program.batch_steps
+        self._renders_once = program.is_one_segment and not program.batch_steps
         sampler = producer.sampler
         samples = min(_FETCH_AHEAD, sampler.count // sampler.world_size)
         self._fetch_ahead = max(_READ_AHEAD, min(samples // sampler.batch_size, crew.THREADS))

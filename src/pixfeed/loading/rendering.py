@@ -32,6 +32,13 @@ def sample_shape(track: Track, height: int, width: int, planar: bool, *, of_mask
     return (track.channels, height, width) if planar else (height, width, track.channels)
 
 
+def task_table(sources: Slots, orientations: NDArray[np.int64], offsets: Slots) -> NDArray[np.int64]:
+    """As `_native.render` takes it."""
+    tasks = np.empty((len(sources), 3), np.int64)
+    tasks[:, 0], tasks[:, 1], tasks[:, 2] = sources, orientations, offsets
+    return tasks
+
+
 class Rendering:
     """One block being filled with a batch's images, or with its masks."""
 
@@ -42,12 +49,7 @@ class Rendering:
     def _start(self, engine: Engine, size: int, offsets: Slots, dtype: str | None, planar: bool) -> _native.Block:
         block = engine.batch_memory.take(size)
         for part in self._parts:
-            tasks = np.empty((len(part.slots), 3), np.int64)
-            tasks[:, 0], tasks[:, 1], tasks[:, 2] = (
-                part.slots,
-                self._images.orientation[part.slots],
-                offsets[part.slots],
-            )
+            tasks = task_table(part.slots, self._images.orientation[part.slots], offsets[part.slots])
             last = part.track.last_pass(dtype or part.track.dtype)
             self._jobs.append(_native.render(self._images.sources, tasks, part.track.passes, last, planar, 0, block))
             engine.submit(self._jobs[-1])

@@ -15,7 +15,7 @@ from pixfeed.errors import SampleFaults
 from pixfeed.loading.engine import Claim, Engine, Work
 from pixfeed.loading.functions import run_functions
 from pixfeed.loading.output import Output, check_one_shape
-from pixfeed.loading.reading import Images, Tally
+from pixfeed.loading.reading import Headers, Images, Tally
 from pixfeed.loading.rendering import Part, Ragged, Slots, Stacked
 from pixfeed.pixel_types import MASK_TYPES, WHITE
 from pixfeed.transforms.plan import Plan
@@ -54,7 +54,7 @@ class Route:
         return [np.flatnonzero(kinds == kind) for kind in dict.fromkeys(kinds.tolist())]
 
     def _begin(self, slots: Slots) -> Plan:
-        plan = Plan(self.images.track(slots, masks=False), self.masks.track(slots, masks=True) if self.masks else None)
+        plan = empty_plan(self.images, self.masks, slots)
         if self.plans and plan.image.dtype not in WHITE:
             # Floats from a user's function stand for what its input stood for.
             earlier = next(earlier for group, earlier in self.plans[-1][1] if slots[0] in group)
@@ -117,6 +117,10 @@ class Route:
         if self._mask_example is None or self.plans[-1][0].steps or self._mask_example.dtype.kind != "i":
             return None
         return name if (name := self._mask_example.dtype.name) in MASK_TYPES else None
+
+
+def empty_plan(images: Headers, masks: Headers | None, slots: Slots) -> Plan:
+    return Plan(images.track(slots, masks=False), masks.track(slots, masks=True) if masks else None)
 
 
 def _parts(groups: Groups) -> tuple[list[Part], list[Part]]:

@@ -15,9 +15,8 @@ from pixfeed.loading.engine import Engine, Work
 from pixfeed.loading.provenance import Paths, Provenance
 from pixfeed.loading.reading import Images, Tally, finish_reading, pair_faults, start_reading
 from pixfeed.loading.rendering import Part, Ragged
-from pixfeed.loading.route import Groups
+from pixfeed.loading.route import Groups, empty_plan
 from pixfeed.outputs.mask_steps import mask_reading_of
-from pixfeed.transforms.plan import Plan
 from pixfeed.transforms.program import Segment
 
 _ONLY = np.arange(1)
@@ -61,7 +60,7 @@ def read_whole(engine: Engine, table: Table, row: int, decode: Decode, mask_step
         check(table.masks(rows), pair_faults(image, mask, paths, decode.exif, how))
     else:
         image.turn(decode.exif is not False)
-    plan = Plan(image.track(_ONLY, masks=False), None)
+    plan = empty_plan(image, None, _ONLY)
     plans: list[tuple[Segment, Groups]] = [(mask_steps, [(_ONLY, plan)])]
     paths.provenance = Provenance(table, rows, False, plan.image.dtype, image.size, image.orientation, plans)
     paths.views, paths.decode = [paths.provenance], decode

@@ -79,6 +79,7 @@ class Program:
                 shared + _numbered([*own, *steps[place + 1 :]], (-2, view)) for view, own in enumerate(views.views)
             ]
         self.routes = tuple(_segments(route) for route in routes)  # one for each view
+        self.is_one_segment = [len(route) for route in self.routes] == [1]
         for segment in itertools.chain.from_iterable(self.routes):
             _check_order([step for step, _ in segment.steps])
         if self.has_views and (mixer := next((step for step in last if isinstance(step, Mixer)), None)):
@@ -92,7 +93,7 @@ class Program:
     @property
     def plans_samples_apart(self) -> bool:
         """Whether one plan, made from headers alone, says all that happens to a sample in whichever batch."""
-        if self.looks or [len(route) for route in self.routes] != [1]:
+        if self.looks or not self.is_one_segment:
             return False
         return not any(step._compares for step, _ in self.routes[0][0].steps)
 
