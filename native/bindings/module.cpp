@@ -19,12 +19,13 @@ void bind_memory(nb::module_& module) {
 void bind_jobs(nb::module_& module) {
   nb::class_<Handle<Job>>(module, "Job")
       .def("done", [](const Handle<Job>& self) { return self->done(); })
-      .def("errors", [](const Handle<Job>& self) {
-        nb::dict errors;
+      .def("faults", [](const Handle<Job>& self) {
+        nb::dict faults;
         for (size_t i = 0; i < self->size(); ++i) {
-          if (!self->errors()[i].empty()) errors[nb::int_(i)] = self->errors()[i];
+          const Fault& fault = self->faults()[i];
+          if (fault.kind) faults[nb::int_(i)] = nb::make_tuple(fault.kind, fault.cause, fault.fix);
         }
-        return errors;
+        return faults;
       });
   nb::class_<Pool>(module, "Pool")
       .def(nb::init<int>())

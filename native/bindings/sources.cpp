@@ -86,8 +86,8 @@ void bind_sources(nb::module_& module) {
              return self.sources().recall(index, version);
            })
       .def("give", give)
-      .def("fail", [](const SourcesHandle& self, size_t index,
-                      std::string cause) { self.sources().fail(index, std::move(cause)); })
+      .def("fail", [](const SourcesHandle& self, size_t index, const std::string& cause,
+                      bool missing) { self.sources().fail(index, Error(cause, missing ? "missing" : "unreadable")); })
       .def("headers", [](const SourcesHandle& self) { return headers_of(self.sources()); })
       .def("take_encoded",
            [](const SourcesHandle& self, size_t index) {

@@ -51,7 +51,7 @@ void copy_stepping(const uint8_t* from, ptrdiff_t step, uint8_t* to, int count, 
 Shape shape_as_read(const Header& header, const Reading& reading) {
   Shape shape = header.stored;
   if (reading.labels) {
-    shape.channels = 1;
+    if (reading.channels || header.indexed) shape.channels = 1;
   } else {
     if (reading.channels) shape.channels = reading.channels;
     if (reading.depth) shape.type = reading.depth == 16 ? Type::U16 : Type::U8;

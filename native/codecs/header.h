@@ -19,7 +19,7 @@ inline uint32_t big_endian32(const uint8_t* at) { return big_endian16(at) << 16 
 struct Reading {
   int channels = 3;     // 0 keeps the file's
   int depth = 8;        // 0 keeps the file's
-  bool labels = false;  // one channel of ids: palette indices and low-bit values stay as they are
+  bool labels = false;  // palette indices and low-bit values stay as they are stored
   bool fast_dct = false;
   bool draft = false;
   bool whole = false;  // decode at once and entirely, for a file that is rendered more than once
@@ -31,6 +31,7 @@ enum class Format : int32_t { Foreign, Jpeg, Png };
 struct Header {
   Format format = Format::Foreign;
   Shape stored;  // after palette expansion
+  bool indexed = false;
   int orientation = 1;
   // False where the end marker is missing: only decoding everything shows whether pixels are too.
   bool terminated = false;
@@ -43,7 +44,6 @@ struct JpegHeader : Header {
 struct PngHeader : Header {
   int bits = 0;
   int samples = 0;  // in each pixel of the file
-  bool indexed = false;
   bool interlaced = false;
   std::array<std::array<uint8_t, 4>, 256> palette{};
   bool keyed = false;  // one colour stands for transparency

@@ -49,6 +49,7 @@ struct Inflater::Stream : z_stream {
   bool ended() const { return status == Z_STREAM_END; }
   void advance() {
     status = inflate(this, Z_NO_FLUSH);
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
     if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) damaged();
   }
   int status = Z_OK;

@@ -58,13 +58,13 @@ class Expander {
   template <class T>
   void copy_ids(const uint8_t* pixels, int width, uint8_t* to) const {
     const int samples = header_.samples;
-    if (samples == 1) return void(std::memcpy(to, pixels, width * sizeof(T)));
+    if (samples == wanted_.channels) return void(std::memcpy(to, pixels, size_t(width) * samples * sizeof(T)));
     const T* from = reinterpret_cast<const T*>(pixels);
     for (int x = 0; x < width; ++x, from += samples) {
       if (samples >= 3 && (from[0] != from[1] || from[0] != from[2])) {
         throw Error("holds colours, such as (" + std::to_string(from[0]) + ", " + std::to_string(from[1]) + ", " +
-                    std::to_string(from[2]) +
-                    "), not class ids. Put MaskColors({(r, g, b): id, ...}) first among the steps");
+                        std::to_string(from[2]) + "), not class ids",
+                    "color-mask", "Put MaskColors({(r, g, b): id, ...}) first among the steps");
       }
       reinterpret_cast<T*>(to)[x] = from[0];
     }
@@ -124,7 +124,7 @@ Image decode_png(const PngHeader& header, const Reading& reading, Rect region, W
   Shape shape = shape_as_read(header, reading);
   require(!region.empty() && region.inside(shape.height, shape.width), "bad PNG region");
   // A mask saved as RGB is checked for colours everywhere, so that the outcome does not depend on the crop.
-  const bool whole = header.interlaced || (reading.labels && header.samples >= 3);
+  const bool whole = header.interlaced || (reading.labels && shape.channels == 1 && header.samples >= 3);
   const Rect part = whole ? Rect{0, 0, shape.height, shape.width} : region;
   const bool to_the_end = part.bottom() == shape.height;
   shape.height = part.height;

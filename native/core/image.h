@@ -4,12 +4,22 @@
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 
 namespace pixfeed {
 
-// A fault of one sample. Its text completes a sentence that starts with the file's path.
+// Why a task failed. `kind` is one of `FaultKind` in src/pixfeed/errors.py, and null where nothing failed.
+// `cause` completes a sentence that starts with the file's path.
+struct Fault {
+  const char* kind = nullptr;
+  std::string cause, fix;
+};
+
 struct Error : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit Error(const std::string& cause, const char* kind = "unreadable", std::string fix = "")
+      : std::runtime_error(cause), fault{kind, cause, std::move(fix)} {}
+
+  Fault fault;
 };
 
 // Guards the core against a wrong plan; users' input raises Error instead.

@@ -18,9 +18,9 @@ void Worker::spent(Activity activity) {
   nanoseconds[activity] += std::chrono::nanoseconds(since_ - before).count();
 }
 
-const std::vector<std::string>& Job::errors() const {
+const std::vector<Fault>& Job::faults() const {
   require(done(), "the job is still running");
-  return errors_;
+  return faults_;
 }
 
 bool Job::run_task(size_t index, Worker& worker) noexcept {
@@ -28,11 +28,11 @@ bool Job::run_task(size_t index, Worker& worker) noexcept {
   try {
     run(index, worker);
   } catch (const Error& error) {
-    errors_[index] = error.what();
+    faults_[index] = error.fault;
   } catch (const std::bad_alloc&) {
-    errors_[index] = "needs more memory than is free";
+    faults_[index].kind = "memory";  // with no text, which would take memory too
   } catch (const std::exception& error) {
-    errors_[index] = std::string("met a fault in pixfeed itself: ") + error.what();
+    faults_[index] = {"system", std::string("met a fault in pixfeed itself: ") + error.what(), "Please report it"};
   }
   return unfinished_.fetch_sub(1, std::memory_order_acq_rel) == 1;
 }
@@ -52,13 +52,13 @@ struct Pool::State {
   bool awaited_done() const { return std::all_of(awaited.begin(), awaited.end(), std::mem_fn(&Job::done)); }
 };
 
-Pool::Pool(int threads) : crew_(new Crew{std::make_shared<State>(), {}}), process_(getpid()) {
+Pool::Pool(int threads) : threads_(new Threads{std::make_shared<State>(), {}}), process_(getpid()) {
   require(threads > 0 && threads <= 4096, "the number of threads is out of range");
   try {
-    std::lock_guard lock(crew_->state->mutex);
+    std::lock_guard lock(threads_->state->mutex);
     for (int i = 0; i < threads; ++i) {
-      crew_->threads.emplace_back(work, crew_->state);
-      ++crew_->state->running;
+      threads_->workers.emplace_back(work, threads_->state);
+      ++threads_->state->running;
     }
   } catch (...) {
     close();
@@ -106,8 +106,8 @@ void Pool::work(std::shared_ptr<State> state) {
 }
 
 Pool::State& Pool::state() const {
-  require(crew_ && process_ == getpid(), "the pool belongs to another process");
-  return *crew_->state;
+  require(threads_ && process_ == getpid(), "the pool belongs to another process");
+  return *threads_->state;
 }
 
 void Pool::submit(std::shared_ptr<Job> job) {
@@ -156,7 +156,7 @@ std::array<double, kActivities> Pool::seconds() const {
 void Pool::close() {
   if (process_ != getpid()) {
     // A forked child has none of the threads, and their locks may be held for ever.
-    static_cast<void>(crew_.release());
+    static_cast<void>(threads_.release());
     return;
   }
   State& shared = state();
@@ -168,7 +168,7 @@ void Pool::close() {
   shared.closing = true;
   dropped.swap(shared.queue);
   discarded.swap(shared.discarded);
-  threads.swap(crew_->threads);
+  threads.swap(threads_->workers);
   shared.work_arrived.notify_all();
   const bool ended =
       shared.event_happened.wait_for(lock, std::chrono::milliseconds(250), [&] { return shared.running == 0; });

@@ -35,20 +35,20 @@ class Worker {
 // One task for each sample. A job owns all the memory that it touches, so it can be abandoned at any time.
 class Job {
  public:
-  explicit Job(size_t size) : errors_(size), unfinished_(size) {}
+  explicit Job(size_t size) : faults_(size), unfinished_(size) {}
   virtual ~Job() = default;
 
-  size_t size() const { return errors_.size(); }
+  size_t size() const { return faults_.size(); }
   bool done() const { return unfinished_.load(std::memory_order_acquire) == 0; }
-  // One entry for each task, empty where it succeeded. Only for a job that is done.
-  const std::vector<std::string>& errors() const;
+  // One entry for each task. Only for a job that is done.
+  const std::vector<Fault>& faults() const;
   // Returns whether this was the last task to finish.
   bool run_task(size_t index, Worker& worker) noexcept;
 
  private:
   virtual void run(size_t index, Worker& worker) = 0;
 
-  std::vector<std::string> errors_;
+  std::vector<Fault> faults_;
   std::atomic<size_t> unfinished_;
 };
 
@@ -72,13 +72,13 @@ class Pool {
   struct State;
   static void work(std::shared_ptr<State> state);
 
-  struct Crew {
+  struct Threads {
     std::shared_ptr<State> state;
-    std::vector<std::thread> threads;
+    std::vector<std::thread> workers;
   };
   State& state() const;
 
-  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<Threads> threads_;
   pid_t process_;
 };
 

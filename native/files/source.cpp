@@ -6,8 +6,8 @@ namespace {
 void check_size(const Shape& shape, const Reading& reading) {
   if (int64_t(shape.height) * shape.width <= reading.max_pixels) return;
   throw Error("claims " + std::to_string(shape.width) + "x" + std::to_string(shape.height) +
-              " pixels, more than the limit of " + std::to_string(reading.max_pixels) +
-              ". If that is its real size, raise Decode(max_pixels=...)");
+                  " pixels, more than the limit of " + std::to_string(reading.max_pixels),
+              "unreadable", "If that is its real size, raise Decode(max_pixels=...)");
 }
 
 }  // namespace

@@ -10,9 +10,16 @@
 namespace pixfeed {
 namespace {
 
+// Only a lasting state of the file is its own fault. Running out of descriptors or a failing mount is not.
 [[noreturn]] void unreadable() {
-  if (errno == ENOENT) throw Error("is missing");
-  throw Error("cannot be read: " + (errno ? std::generic_category().message(errno) : "it shrank meanwhile"));
+  const int code = errno;
+  if (code == ENOENT) throw Error("is missing", "missing");
+  if (code == ENOMEM) throw std::bad_alloc();
+  const std::string cause = "cannot be read: " + (code ? std::generic_category().message(code) : "it shrank meanwhile");
+  for (int lasting : {EACCES, EPERM, ENOTDIR, EISDIR, ELOOP, ENAMETOOLONG, ENXIO}) {
+    if (code == lasting) throw Error(cause);
+  }
+  throw Error(cause, "system", "Check the disk and this process's limits, and run again");
 }
 
 // File times advance in ticks of up to 10 ms. Once the tick of a file's last change is over, any further
@@ -76,16 +83,16 @@ void Sources::give(size_t index, Bytes bytes, int64_t version, const Member& mem
   item.given = {{block->data(), bytes.size}, block};
 }
 
-void Sources::fail(size_t index, std::string cause) {
+void Sources::fail(size_t index, const Error& error) {
   Item& item = unread(index);
   item.local = false;
-  item.fault = std::move(cause);
+  item.error = error;
 }
 
 void Sources::run(size_t index, Worker& worker) {
   started_.store(true, std::memory_order_relaxed);
   Item& item = items_[index];
-  if (!item.fault.empty()) throw Error(item.fault);
+  if (item.error) throw *item.error;
   if (item.local && cache_ && (item.stamp = Stamp::of(item.file())) && !find_cached(item)) outwait_tick(*item.stamp);
   if (item.cached) return worker.spent(kReading);
   Held held = item.local ? read(item) : std::move(item.given);
@@ -111,7 +118,9 @@ Held Sources::read(Item& item) const {
   if (!file || fstat(file.descriptor(), &status) != 0) unreadable();
   item.stamp = Stamp(status);
   if (!S_ISREG(status.st_mode)) throw Error("is not a regular file");
-  if (item.replaced()) throw Error("is in an archive that changed while it was being read");
+  if (item.replaced()) {
+    throw Error("is in an archive that changed while it was being read", "system", "Scan it again");
+  }
   const int64_t size = item.archive.empty() ? status.st_size : item.member.span;
   check_file_size(size);
   std::shared_ptr<Block> block = memory_->take(size);
@@ -173,7 +182,7 @@ size_t Sources::held_bytes() const {
 }
 
 bool Sources::all_ready() const {
-  return done() && std::all_of(errors().begin(), errors().end(), [](const auto& error) { return error.empty(); }) &&
+  return done() && std::none_of(faults().begin(), faults().end(), [](const Fault& fault) { return fault.kind; }) &&
          std::all_of(items_.begin(), items_.end(), [](const Item& item) { return item.source.ready(); });
 }
 

@@ -21,7 +21,7 @@ class Sources : public Job {
   bool recall(size_t index, int64_t version);
   // Copies bytes that were fetched: the file's own, or the span of a zip's member.
   void give(size_t index, Bytes bytes, int64_t version, const Member& member);
-  void fail(size_t index, std::string cause);
+  void fail(size_t index, const Error& error);
 
   // Whether the job is done, and every source can be rendered as it is.
   bool all_ready() const;
@@ -48,7 +48,8 @@ class Sources : public Job {
     bool cached = false;
     size_t bytes_read = 0;
     bool local = true;
-    std::string archive, fault;
+    std::string archive;
+    std::optional<Error> error;
     Stamp indexed;
     Member member;
     Held given;

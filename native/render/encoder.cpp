@@ -73,7 +73,8 @@ constexpr bool holds(int64_t id) {
 template <class To>
 To narrowed(int64_t id) {
   if (holds<To>(id)) return To(id);
-  throw Error("has the id " + std::to_string(id) + ", which mask_dtype cannot hold. Choose a wider mask_dtype");
+  throw Error("has the id " + std::to_string(id) + ", which mask_dtype cannot hold", "label-range",
+              "Choose a wider mask_dtype");
 }
 
 class LabelEncoder : public Encoder {

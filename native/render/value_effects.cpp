@@ -76,7 +76,8 @@ Image colors_to_ids(const EffectCall& call) {
         const auto found = std::lower_bound(colors, ids, double(color));
         if (found == ids || *found != color) {
           throw Error("has the colour (" + std::to_string(pixel[0]) + ", " + std::to_string(pixel[1]) + ", " +
-                      std::to_string(pixel[2]) + "), which MaskColors does not list. Add it there");
+                          std::to_string(pixel[2]) + "), which MaskColors does not list",
+                      "color-mask", "Add it there");
         }
         last_color = color;
         id = int32_t(found[known]);

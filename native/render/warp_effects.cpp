@@ -95,19 +95,33 @@ Image warp(const EffectCall& call) {
                  [&](int y, const Places& places) { kernels().project(matrix, y, places); });
 }
 
-// Arguments: the filter, a seed, the greatest shift in pixels, and the taps and sigma of the blur of the shifts.
+// Arguments: the filter, a seed, the greatest shift in pixels, the taps and sigma of the blur of the shifts, and a
+// scale. The shifts are those of an image that many times smaller, enlarged.
 Image elastic(const EffectCall& call) {
-  const Shape field{call.input.height, call.input.width, 2, Type::F32};
+  const int scale = call.whole(5, 1);
+  const Shape field{call.input.height / scale, call.input.width / scale, 2, Type::F32};
+  require(field.valid(), "the image is smaller than its scale");
   const float reach = float(call.arguments[2]);
   Blur shifts(field, call.whole(3, 1), call.whole(3, 1), call.arguments[4], [&](int y, float* to) {
     random_row(call.arguments[1], y, to, field.row_elements(),
                [=](uint16_t bits) { return (bits - 32767.5f) * (reach / 32768); });
   });
-  return sampled(call, field.height, field.width, [&](int y, const Places& places) {
-    const float* shift = shifts.row(y);
+  Buffer kept;
+  const Image small = scale > 1 ? kept.image(field) : Image();
+  for (int y = 0; y < small.height; ++y) std::copy_n(shifts.row(y), field.row_elements(), small.row<float>(y));
+  return sampled(call, call.input.height, call.input.width, [&](int y, const Places& places) {
+    const float* row = scale > 1 ? nullptr : shifts.row(y);
+    const float down = float(y) + 0.5f, factor = float(scale);
     for (int x = 0; x < places.count; ++x) {
-      places.x[x] = float(x) + 0.5f + shift[2 * x];
-      places.y[x] = float(y) + 0.5f + shift[2 * x + 1];
+      const float across = float(x) + 0.5f;
+      float shift[2];
+      if (row) {
+        std::copy_n(row + 2 * x, 2, shift);
+      } else {
+        interpolate<2>(small, across / factor, down / factor, shift);
+      }
+      places.x[x] = across + shift[0] * factor;
+      places.y[x] = down + shift[1] * factor;
     }
   });
 }
@@ -132,7 +146,7 @@ Image extend(const EffectCall& call) {
   return result;
 }
 
-const EffectKind kKinds[] = {{"warp", 11, warp}, {"elastic", 5, elastic}, {"extend", 5, extend}};
+const EffectKind kKinds[] = {{"warp", 11, warp}, {"elastic", 6, elastic}, {"extend", 5, extend}};
 
 }  // namespace
 }  // namespace pixfeed

@@ -28,7 +28,7 @@ std::vector<uint8_t> one_batch(const std::vector<std::string>& paths, int seed, 
   const Fused::Settings settings = dice.settings(3);
   int64_t size = 0;
   for (size_t i = 0; i < paths.size(); ++i) {
-    if (!sources->errors()[i].empty() || !(*sources)[i].ready()) continue;
+    if (sources->faults()[i].kind || !(*sources)[i].ready()) continue;
     const int orientation = 1 + dice.below(8);
     Shape shape = (*sources)[i].shape();
     if (orientation >= 5) std::swap(shape.height, shape.width);
@@ -43,7 +43,7 @@ std::vector<uint8_t> one_batch(const std::vector<std::string>& paths, int seed, 
   const auto block = memory->take(size);
   const auto render = render_into(block);
   finish(pool, render);
-  for (const std::string& error : render->errors()) CHECK(error.empty());
+  for (const Fault& fault : render->faults()) CHECK(!fault.kind);
 
   // These are still queued or running when the pool closes.
   pool.discard(std::make_shared<Sources>(paths, reading, memory, cache));

@@ -1,13 +1,13 @@
 """Image files and masks in, training-ready batches out.
 
-Public are the names listed here and in `transforms` and `recipes`. All other modules are internal.
+Public are the names listed here and in `fields`, `transforms`, `recipes` and `ray`. All other modules are internal.
 """
 
 import importlib as _importlib
 import typing as _typing
 
+from pixfeed import fields, transforms
 from pixfeed import simd as _simd
-from pixfeed import transforms
 from pixfeed.datasets import (
     Dataset,
     scan,
@@ -20,9 +20,9 @@ from pixfeed.datasets import (
     scan_shards,
     scan_table,
 )
-from pixfeed.errors import PixfeedError
-from pixfeed.loading.decode import Decode
-from pixfeed.loading.loader import Loader
+from pixfeed.decoding.options import Decode
+from pixfeed.errors import PixfeedError, PixfeedWarning
+from pixfeed.loader import Loader
 
 if _typing.TYPE_CHECKING:
     from pixfeed import recipes
@@ -57,8 +57,10 @@ __all__ = [
     "Loader",
     "Pipeline",
     "PixfeedError",
+    "PixfeedWarning",
     "Writer",
     "check",
+    "fields",
     "predict_tiles",
     "recipes",
     "restore",

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pixfeed.errors import FaultKind
+
 MAX_SIDE: int
 MAX_CHANNELS: int
 
@@ -31,8 +33,8 @@ def folder_cache(folder: str, budget: int, /) -> Cache: ...
 
 class Job:
     def done(self) -> bool: ...
-    def errors(self) -> dict[int, str]:
-        """For each task that failed, the rest of a sentence that starts with its file's path."""
+    def faults(self) -> dict[int, tuple[FaultKind, str, str]]:
+        """For each task that failed, the fields of a `Fault`."""
 
 class Pool:
     def __init__(self, threads: int, /) -> None: ...
@@ -74,7 +76,7 @@ class Sources(Job):
         """Takes the pixels from the cache, if it has them."""
 
     def give(self, index: int, data: NDArray[np.uint8], version: int, member: Sequence[int], /) -> None: ...
-    def fail(self, index: int, cause: str, /) -> None: ...
+    def fail(self, index: int, cause: str, missing: bool, /) -> None: ...
     def headers(self) -> NDArray[np.int32]:
         """A row for each source: ready, height, width, channels, type, orientation, lossy."""
 

@@ -61,7 +61,10 @@ def permutation(key: Keys, count: int) -> NDArray[np.int64]:
 
 
 class Draws:
-    """One step's random numbers for a batch. Each call gives new ones, with samples along the last axis."""
+    """One step's random numbers for a batch. Each call gives new ones, with samples along the last axis.
+
+    A user's step may use `uniform`, `below` and `chance`. With `count`, each sample gets that many.
+    """
 
     def __init__(self, keys: Keys) -> None:
         self._keys = keys

@@ -1,17 +1,85 @@
-"""The one exception that pixfeed raises on bad or ambiguous input, and its internal forerunner."""
+"""What pixfeed raises and warns of, and the faults of single files on their way to becoming errors."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, SupportsInt
+
+# The first row are findings of `check` too. "size" and "too-large" come from steps.
+FaultKind = Literal[
+    "unreadable", "missing", "color-mask", "lossy-mask", "size-mismatch", "exif-ambiguous", "label-range",
+    "size", "too-large",
+    "memory", "system",
+]  # fmt: skip
 
 
 class PixfeedError(Exception):
-    """Bad or ambiguous input. The message names the file or step, the cause and the fix."""
+    """Bad or ambiguous input. The message names the file or step, the cause and the fix.
+
+    `kind` says what was wrong with a sample, such as "missing". It is None for any other error.
+    """
+
+    def __init__(self, *args: object, kind: FaultKind | None = None) -> None:
+        super().__init__(*args)
+        self.kind = kind
+
+
+class PixfeedWarning(UserWarning):
+    """A result that may not be what you meant. The message says how to settle it."""
+
+
+class Fault(NamedTuple):
+    """What is wrong with one file. `cause` completes a sentence that starts with the file's path."""
+
+    kind: FaultKind
+    cause: str
+    fix: str = ""
+
+    def message(self, path: str, origin: str = "") -> str:
+        return f"{path}{f' ({origin})' if origin else ''} {self.cause}.{f' {self.fix}.' if self.fix else ''}"
+
+
+Faults = dict[int, Fault]  # by a sample's place in its batch
+
+
+class FileError(Exception):
+    """Raised by a decoder, which does not know the file's path."""
+
+    def __init__(self, cause: str, fix: str = "", kind: FaultKind = "unreadable") -> None:
+        super().__init__(cause)
+        self.fault = Fault(kind, cause, fix)
 
 
 class SampleFaults(Exception):
-    """Carries the faults of single samples, by their place in the batch, to whoever may skip them.
+    """Carries the faults in one field's files to the code that skips them or reports them."""
 
-    Each text completes a sentence that starts with the path of the sample's image, or of its mask.
-    """
+    def __init__(self, faults: Faults, field: str = "image") -> None:
+        super().__init__(faults)
+        self.faults, self.field = faults, field
 
-    def __init__(self, causes: dict[int, str], *, of_masks: bool = False) -> None:
-        super().__init__(causes)
-        self.causes = causes
-        self.of_masks = of_masks
+    def at(self, slots: Iterable[SupportsInt]) -> SampleFaults:
+        """The same faults, of samples that have these places in a larger batch."""
+        places = list(map(int, slots))
+        return SampleFaults({places[sample]: fault for sample, fault in self.faults.items()}, self.field)
+
+    def error(self, paths: Sequence[str], advice: str = "") -> PixfeedError:
+        """For the first fault. `paths` are the field's."""
+        slot = min(self.faults)
+        return PixfeedError(self.faults[slot].message(paths[slot]) + advice, kind=self.faults[slot].kind)
+
+
+def out_of_memory(subject: str) -> PixfeedError:
+    return PixfeedError(
+        f"Memory ran out on {subject}. Lower batch_size, prefetch, threads or cache_bytes, or use a smaller size.",
+        kind="memory",
+    )
+
+
+def warn(message: str) -> None:
+    """Warns at the nearest caller outside this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pixfeed."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, PixfeedWarning, stacklevel=level)

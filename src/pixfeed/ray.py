@@ -1,22 +1,21 @@
-"""A Loader's epoch on a Ray cluster. Ray schedules and retries: a batch is the same wherever it is made."""
+"""A Loader's epoch on a Ray cluster. Ray schedules and retries: a batch is the same wherever it is built."""
 
 from __future__ import annotations
 
 import math
 import pickle
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from pixfeed.adapters.adapter import Adapter
+from pixfeed.arguments import whole
 from pixfeed.errors import PixfeedError
-from pixfeed.loading.arguments import whole
-from pixfeed.loading.handoff import Handoff
-from pixfeed.loading.loader import Loader
-from pixfeed.loading.prefetch import Prefetcher
-from pixfeed.loading.producer import Made
+from pixfeed.loader import Loader, adapter_of, stream_of
+from pixfeed.loading.batches import Batch
 from pixfeed.loading.sampler import Cursor
 
 __all__ = ["from_loader", "map_batches"]
@@ -61,8 +60,7 @@ def _dataset(loader: Loader, function: Any, batches_per_task: int | None, option
         raise PixfeedError(f"loader is a {type(loader).__name__}, not a Loader. Pass pf.Loader(dataset, steps, ...).")
     if "batch_size" in options:
         raise PixfeedError("Pass batch_size to the Loader.")
-    loader._settle_shard()
-    sampler, start = loader._producer.sampler, loader._next_start()
+    sampler, start = stream_of(loader).current_sampler(), stream_of(loader).next_start()
     if sampler.repeat:
         raise PixfeedError("A Ray dataset needs an epoch that ends. Leave out repeat=True.")
     steps = sampler.steps_left(start.position)
@@ -108,32 +106,29 @@ class _Epoch:
         if (loader := _last_loader.get(self._name)) is None:
             _last_loader.clear()
             loader = _last_loader[self._name] = pickle.loads(self._pickled)
-        handoff = Handoff() if function is None else loader._handoff
+        adapter = Adapter() if function is None else adapter_of(loader)
         for number in numbers["id"].tolist():
-            for made in self._batches(loader, handoff, number * self._span):
-                assert made.batch is not None
-                valid = made.batch["valid"].copy()
-                names = {key: np.array(made.batch[key], _type_of(made.batch[key])) for key in ("index", "path")}
+            for built in self._batches(loader, adapter, number * self._span):
+                assert built.values is not None
+                valid = built.values["valid"].copy()
+                names = {key: np.array(built.values[key], _type_of(built.values[key])) for key in ("index", "path")}
                 if function is None:
-                    result = {key: value for key, value in made.batch.items() if key != "valid"}
+                    result = {key: value for key, value in built.values.items() if key != "valid"}
                 else:
-                    result = _checked(function(handoff.deliver(made)))
+                    result = _checked(function(adapter.deliver(built)))
                 if valid.any():
-                    yield _rows(names | result, valid)
+                    yield _rows(names | result, valid, built.views[0].dtypes)
 
-    def _batches(self, loader: Loader, handoff: Handoff, first: int) -> Iterator[Made]:
-        loader._open_cache()
-        allowance, sampler = loader._allowance, loader._producer.sampler
-        count = min(self._span, self._steps - first)
+    def _batches(self, loader: Loader, adapter: Adapter, first: int) -> Iterator[Batch]:
+        stream, count = stream_of(loader), min(self._span, self._steps - first)
+        sampler = stream.builder.sampler
         cursor = Cursor(self._start.epoch, self._start.position + first * sampler.batch_size * sampler.world_size)
-        producer, engine = handoff.equip(loader._producer, self._threads)
-        with closing(engine):
-            prefetcher = Prefetcher(producer, engine, cursor, allowance.depth, allowance.prefetch_bytes, count)
+        with closing(stream.schedule(adapter, cursor, self._threads, count)) as scheduler:
             for _ in range(count):
-                made = prefetcher.take().collect()
-                loader._stats.add_skipped(made.skipped)
-                if made.batch:
-                    yield made
+                built, _ = scheduler.take()
+                stream.stats.add_skipped(built.skipped)
+                if built.values:
+                    yield built
 
 
 def _checked(result: Any) -> dict[str, Any]:
@@ -148,11 +143,11 @@ def _type_of(values: Any) -> type | None:
     return object if isinstance(values, list) and values and isinstance(values[0], str | list) else None
 
 
-def _rows(result: dict[str, Any], valid: Any) -> dict[str, Any]:
+def _rows(result: dict[str, Any], valid: Any, fields: Collection[str]) -> dict[str, Any]:
     columns = {}
     for key, value in result.items():
         # A batch's views are a list of arrays.
-        is_views = key in ("image", "mask") and isinstance(value, list)
+        is_views = key in (*fields, "mask") and isinstance(value, list)
         for name, values in ((f"{key}_{at}", view) for at, view in enumerate(value)) if is_views else [(key, value)]:
             if hasattr(values, "detach"):  # a torch tensor, on any device
                 values = values.detach().cpu()

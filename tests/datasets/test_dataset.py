@@ -35,7 +35,7 @@ def numbered(make):
 
 
 def column(dataset, name="n"):
-    return list(dataset._table.fields(np.arange(len(dataset)))[name])
+    return list(dataset._table.values(np.arange(len(dataset)))[name])
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_it_is_a_value(pets, tmp_path):
     data = pets.with_columns(weight=weights)[picks]
     weights[:] = picks[:] = 0
     data.classes.clear()
-    data._table.fields(np.arange(2))["weight"][:] = 0
+    data._table.values(np.arange(2))["weight"][:] = 0
     copy = pickle.loads(pickle.dumps(data))
     assert copy[0] == {"path": f"{tmp_path}/pets/dog/2.jpg", "label": 1, "weight": 2.0}
     assert repr(copy) == f"Dataset(2 images, 3 classes, columns=['label', 'weight'], root='{tmp_path}/pets')"
@@ -86,7 +86,7 @@ def test_adding_refuses_a_mismatch(pets):
 
 def test_columns(pets):
     data = pets[[0, 0]].with_columns(box=[[1, 2], [3, 4]], who=np.array(["x", ""]), label=["b", "a"])
-    fields = data._table.fields(np.array([1, 0]))
+    fields = data._table.values(np.array([1, 0]))
     assert fields["box"].tolist() == [[3, 4], [1, 2]] and fields["who"] == ["", "x"]
     assert fields["label"].dtype == np.int64 and fields["label"].tolist() == [0, 1]
     assert data.classes == ["a", "b"]

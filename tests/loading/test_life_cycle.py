@@ -20,7 +20,7 @@ from support import assert_same_batches, noise, pairs, save
 import pixfeed as pf
 from pixfeed import resources
 from pixfeed import transforms as T
-from pixfeed.loading.reading import Images
+from pixfeed.engine.reading import Inputs
 
 STEPS = [T.RandomScale(0.5, 1.5), T.RandomCrop(224), T.Normalize(0.5)]
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -89,7 +89,7 @@ def no_collector():
 
 
 def images_held():
-    return sum(type(held) is Images for held in gc.get_objects())
+    return sum(type(held) is Inputs for held in gc.get_objects())
 
 
 def refuse(sample):

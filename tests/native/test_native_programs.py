@@ -8,14 +8,17 @@ import platform
 import subprocess
 from unittest import mock
 
+import numpy as np
 import pytest
 from support import fresh_folder, native, pairs
 from transforms.test_step_contract import EXAMPLES, SIZES
 
 import pixfeed as pf
 from pixfeed import _native
+from pixfeed import fields as F
+from pixfeed.engine import rendering
 from pixfeed.pixel_types import TYPES
-from pixfeed.transforms.track import Track
+from pixfeed.plan.operations import Effect
 
 pytestmark = [
     pytest.mark.skipif(not os.environ.get("PIXFEED_TEST_ALL"), reason="compiles the core again; use ./run test --all"),
@@ -32,23 +35,33 @@ def sanitized(sanitizers, targets):
 @functools.cache
 def effect_calls():
     """Every call of an effect that the steps' contract examples make, as lines for levels_test."""
-    lines, shapes = [], []
-    real_effect, real_method = _native.effect, Track.effect
+    lines, real_fuse = [], rendering.fuse
 
-    def method(track, *arguments, **options):
-        shapes.append((track.channels, TYPES.index(track.dtype), track.size.T.tolist()))
-        real_method(track, *arguments, **options)
+    def fuse(plan, name):
+        passes, format, sizes = real_fuse(plan, name), plan.source_formats[name], plan.source_sizes[name]
+        for work, result, _ in passes:
+            if isinstance(work, Effect):
+                constants = np.ravel(work.constants).astype(float).tolist()
+                rows = np.array(np.broadcast_arrays(sizes[0], work.chosen, *work.arguments)[1:], float).T.tolist()
+                for size, row in zip(sizes.T.tolist(), rows, strict=True):
+                    kind = format.channels, TYPES.index(format.dtype)
+                    numbers = *kind, *size, len(row), *row, len(constants), *constants
+                        format.channels,
+                        TYPES.index(format.dtype),
+                        *size,
+                        len(row),
+                        *row,
+                        len(constants),
+                        *constants,
+                    )
+                    lines.extend([" ".join([work.name, *map(repr, numbers)])] * bool(row[0]))
+            format, sizes = result, sizes if work.size is None else work.size
+        return passes
 
-    def effect(name, table, constants):
-        channels, kind, sizes = shapes[-1]
-        for size, row in zip(sizes, table.tolist(), strict=True):
-            if row[0]:
-                numbers = channels, kind, *size, len(row), *row, len(constants), *constants.tolist()
-                lines.append(" ".join([name, *map(repr, numbers)]))
-        return real_effect(name, table, constants)
-
-    dataset = pairs(fresh_folder(), SIZES)
-    with mock.patch.object(Track, "effect", method), mock.patch.object(_native, "effect", effect):
+    dataset = pairs(folder := fresh_folder(), SIZES)
+    pairs(folder / "large", [(2 * height, 2 * width) for height, width in SIZES])
+    dataset = dataset.with_columns(large=F.Image(folder / "large/images", scale=2))
+    with mock.patch.object(rendering, "fuse", fuse):
         for step, decode in itertools.product(EXAMPLES, [pf.Decode(), pf.Decode("gray"), pf.Decode(depth=16)]):
             with contextlib.suppress(pf.PixfeedError):  # not every step suits every kind of image
                 list(pf.Loader(dataset, [step], decode=decode, prefetch=0))

@@ -11,7 +11,7 @@ from pixfeed.transforms.batch import on_batches
 
 SIZE = (12, 19)
 ON_SAMPLES = [step for step in EXAMPLES if not on_batches(step) and not isinstance(step, T.Views)]
-WARPING = ("Affine", "Augment", "Elastic", "Perspective", "Rotat")
+WARPING = ("Affine", "Augment", "Perspective", "Rotation")
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_a_saved_step_loads_and_serves_as_it_trained(data, step):
 def test_a_step_is_undone_or_refused(data, step):
     for seed in range(3):
         batch = first_batch(data, [step], seed=seed)
-        if any(word in repr(step) for word in WARPING):
+        if isinstance(step, T.ElasticTransform):
             with pytest.raises(pf.PixfeedError, match="cannot be undone"):
                 pf.restore(batch, batch["mask"])
             continue
@@ -41,7 +41,7 @@ def test_a_step_is_undone_or_refused(data, step):
         restored = restored.reshape(*SIZE, -1)[..., 0]
         seen = restored != -7
         assert seen.any()
-        if any(word in repr(step) for word in ("Resize", "Scale")):  # shrinking loses labels, but invents none
-            assert set(restored[seen]) <= set(truth.ravel())
+        if any(word in repr(step) for word in ("Resize", "Scale", *WARPING)):  # these lose labels, but invent none
+            assert set(restored[seen]) <= {*truth.ravel(), getattr(step, "mask_fill", 255)}
         else:
             assert np.array_equal(restored[seen], truth[seen])

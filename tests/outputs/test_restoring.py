@@ -12,6 +12,8 @@ from support.strategies import CONVENTIONS, geometry_steps, seeds, sizes
 
 import pixfeed as pf
 from pixfeed import transforms as T
+from pixfeed.engine.provenance import provenance_of
+from pixfeed.plan.operations import Resample
 
 SIZES = [(37, 50), (45, 29), (20, 20)]
 
@@ -49,12 +51,14 @@ def test_each_pixel_comes_back_to_its_place(size, steps, seed):
     batch = first_batch(pf.scan_pairs(folder / "images", folder / "masks"), steps, seed=seed)
     (restored,) = pf.restore(batch, batch["mask"], fill=-1)
     assert restored.shape == size
-    moves = batch["path"].provenance.plans[0][1][0][1].moves
-    if not any(move.kind == "resize" and (move.after < move.before).any() for move in moves):
+    resizes = [
+        one.operation for one in provenance_of(batch).plans[0][1][0].plan.record if isinstance(one.operation, Resample)
+    ]
+    if not any((resize.after < resize.before).any() for resize in resizes):
         shown = np.isin(numbers, batch["mask"])
         assert np.array_equal(restored[restored != -1], numbers[restored != -1])
         assert shown[restored != -1].all()
-        if not any(move.kind == "resize" for move in moves):
+        if not resizes:
             assert np.array_equal(restored != -1, shown)
 
 

@@ -7,8 +7,8 @@ from support import assert_same_batches, blobs, fresh_folder, largest_difference
 from support.strategies import sizes
 
 import pixfeed as pf
+from pixfeed import _native
 from pixfeed import transforms as T
-from pixfeed.outputs import whole_image
 from pixfeed.outputs.stitching import Tiling
 
 
@@ -78,13 +78,13 @@ def test_steps_views_and_a_stride_apply_to_each_tile():
 
 
 def test_each_image_is_read_once_and_goes_to_the_writer(tmp_path, monkeypatch):
-    data, read, start_reading = pairs(tmp_path, [(40, 70), (9, 9)]), [], whole_image.start_reading
+    data, read, start_reading = pairs(tmp_path, [(40, 70), (9, 9)]), [], _native.read
 
-    def counted(engine, paths, *rest):
+    def counted(paths, *rest):
         read.extend(paths)
-        return start_reading(engine, paths, *rest)
+        return start_reading(paths, *rest)
 
-    monkeypatch.setattr(whole_image, "start_reading", counted)
+    monkeypatch.setattr(_native, "read", counted)
     with pf.Writer(tmp_path / "out") as out:
         for batch, result in pf.predict_tiles(data, lambda tiles: tiles, size=16, overlap=4, batch_size=5):
             out.write(batch, result)

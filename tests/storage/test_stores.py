@@ -16,7 +16,7 @@ import pytest
 from support import noise, save
 
 import pixfeed as pf
-from pixfeed.storage import crew
+from pixfeed.storage import io_threads
 
 pytest.importorskip("obstore")
 
@@ -228,7 +228,7 @@ def test_fetching_threads_end_after_a_break(data, server):
     for _ in range(5):
         for _ in loader:
             break
-    assert sum(thread.name == "pixfeed-fetch" for thread in threading.enumerate()) <= crew.THREADS
+    assert sum(thread.name == "pixfeed-fetch" for thread in threading.enumerate()) <= io_threads.THREADS
     wait_until(lambda: not any(thread.name == "pixfeed-fetch" for thread in threading.enumerate()))
 
 

@@ -39,6 +39,7 @@ EXAMPLES = [
     T.MixUp(0.4, num_classes=9),
     T.Normalize((1, 2, 3), 2, scale=0.5),
     T.OneHot(),
+    T.Only(["image"], [T.ColorJitter(0.3), T.RandomApply([T.GaussianBlur(3)])]),
     T.Pad((1, 2, 3, 4), mask_fill=-100),
     T.Pad(5, padding_mode="reflect"),
     T.PadTo(20, multiple=8),
@@ -104,7 +105,7 @@ def run(data, step, *, apart=False, **options):
 
 
 def test_every_exported_step_has_an_example_and_is_documented():
-    assert {type(step).__name__ for step in EXAMPLES} == set(T.__all__)
+    assert {type(step).__name__ for step in EXAMPLES} == set(T.__all__) - {"Step"}
     page = (ROOT / "docs/transforms.md").read_text()
     assert [name for name in T.__all__ if f"`{name}(" not in page] == []
 
@@ -157,7 +158,7 @@ def test_nonsense_in_any_parameter_is_refused_by_name(step, bad, data):
     for field in dataclasses.fields(step):
         with pytest.raises(pf.PixfeedError) as error:
             changed = dataclasses.replace(step, **{field.name: bad})
-            assert isinstance(step, T.Views)  # whose lists may hold functions, and are checked with the rest
+            assert isinstance(step, T.Views | T.Only)  # whose lists and names are checked with the rest
             pf.Loader(data[0], [changed])
         assert isinstance(step, T.Views) or type(step).__name__ in str(error.value)
 
@@ -169,7 +170,7 @@ def test_nonsense_in_any_parameter_is_refused_by_name(step, bad, data):
         *("GaussianNoise(sigma=-1)", "Grayscale(2)", "MixUp(0)", "CutMix(num_classes=0)", "RandAugment(magnitude=31)"),
         *("RandomAffine(0, (2, 0))", "RandomAffine(0, scale=(0, 1))", "RandomAffine(0, shear=90)"),
         *("RandomAffine(0, shear=(0, 1, 5, 4))", "RandomRotation(-5)", "RandomRotation(5, center=(1, 1), expand=True)"),
-        *("RandomApply([])", "RandomApply(Pad(1))", "RandomApply([print])", "RandomApply([Normalize(0)])"),
+        *("RandomApply([])", "RandomApply(Pad(1))", "RandomApply([3])", "RandomApply([Normalize(0)])"),
         *("RandomApply([Grayscale()])", "RandomApply([MaskBinary()])", "RandomChoice([Pad(1), MixUp()])"),
         *("RandomChoice([Pad(1)], (1, 1))", "RandomChoice([Pad(1)], [0])", "RandomChoice([OneHot()])"),
         *("RandomCrop(8, cat_max_ratio=75)", "RandomErasing(2)", "RandomErasing(scale=(0, 2))", "RandomPerspective(2)"),

@@ -23,15 +23,14 @@ class Census:
 
     def add(self, chunk: Chunk, kept: NDArray[np.bool_]) -> None:
         """Counts the rows that are `kept`."""
-        heights, widths = chunk.images.files.size[:, kept].tolist()
+        heights, widths = chunk.images.headers.size[:, kept].tolist()
         self.sizes.update(zip(heights, widths, strict=True))
-        if "label" in self.table.field_names:
-            self.labels.update(np.asarray(self.table.fields(chunk.rows)["label"])[kept].tolist())
+        if "label" in self.table.columns:
+            self.labels.update(np.asarray(self.table.values(chunk.rows)["label"])[kept].tolist())
         for counts in chunk.counts:
-            assert chunk.masks
             slots, ids, pixels = (column[kept[counts.slots]] for column in counts)
             distinct, places = np.unique(ids, return_inverse=True)
-            areas = chunk.masks.files.size.prod(axis=0)[slots]
+            areas = chunk.fields["mask"].headers.size.prod(axis=0)[slots]
             for counter, amounts in (self.pixels, pixels), (self.masks, 1), (self.areas, areas):
                 totals = np.zeros(len(distinct), np.int64)
                 np.add.at(totals, places, amounts)
@@ -45,8 +44,8 @@ class Census:
         table = self.table
         return {
             "name": self.name,
-            "root": table.image_paths.root,
-            "mask_root": table.mask_paths and table.mask_paths.root,
+            "root": table.root,
+            "mask_root": table.files["mask"].root if table.has_masks else None,
             "samples": len(table),
             "sizes": [
                 {"height": height, "width": width, "images": count}

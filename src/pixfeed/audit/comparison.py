@@ -17,8 +17,8 @@ class _Sample:
         self.path, self.split, origin = table.images(rows)[0], inspection.census.name, table.origin(row)
         self.described = f"{self.path} ({origin})" if origin else self.path
         self.label = None
-        if "label" in table.field_names:
-            label = int(table.fields(rows)["label"][0])
+        if "label" in table.columns:
+            label = int(table.values(rows)["label"][0])
             self.label = inspection.census.class_name(label) or str(label)
 
 
@@ -58,4 +58,4 @@ def renumbered_classes(inspections: Sequence[Inspection]) -> Iterator[Finding]:
             message = f"The class {name} is {label} in {inspection.census.name}, but "
             message += f"{theirs.get(composed(name), 'absent')} in {first.census.name}"
             message += f" ({more:,} more differ)." if more else "."
-            yield finding("class-mismatch", place, inspection.table.image_paths.root, message)
+            yield finding("class-mismatch", place, inspection.table.root, message)

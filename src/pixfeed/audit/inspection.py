@@ -9,13 +9,12 @@ from pixfeed.audit.census import Census
 from pixfeed.audit.findings import Finding, finding, listing
 from pixfeed.audit.measures import IdCounts
 from pixfeed.audit.subject import Labelling, Subject
-from pixfeed.audit.survey import Chunk, Side
+from pixfeed.audit.survey import Chunk, FieldFiles
 from pixfeed.datasets.problems import Problem
+from pixfeed.fields import Mask
 
 _WHITE = 255
 _ID_FIX = "Correct the mask, or map its ids with MaskMap. If the id marks unlabelled pixels, make it the ignore index."
-# The decoders' faults are sentences. These words in one tell its kind.
-_MARKS = {"MaskColors": "color-mask", "compressed with loss": "lossy-mask", "is missing": "missing"}
 
 
 class Inspection:
@@ -29,24 +28,20 @@ class Inspection:
         self._ignoring = 0  # masks that have the ignore index beside a class other than 0
 
     def add_problem(self, problem: Problem) -> None:
-        cause, _, fix = problem.message.rpartition(". ")
-        of_mask = problem.kind == "orphan" and cause.endswith("has no image")
-        self.findings.append(finding(problem.kind, self._place, problem.path, f"{cause}.", fix=fix, of_mask=of_mask))
+        kind, path, cause, fix, of_mask = problem
+        self.findings.append(finding(kind, self._place, path, cause, fix=fix, of_mask=of_mask))
 
     def add(self, chunk: Chunk) -> None:
         self.census.add(chunk, chunk.decoded)
         for slots, values in chunk.measured[0]:
             self.digests[chunk.rows[slots]] = values
-        for side in filter(None, (chunk.images, chunk.masks)):
-            for slot, fault in sorted(side.faults.items()):
-                cause, _, fix = fault.partition(". ")
-                kind = next((kind for mark, kind in _MARKS.items() if mark in fault), "unreadable")
-                self._report(kind, chunk, side, slot, cause, fix and f"{fix}.")
-        if masks := chunk.masks:
-            self._judge_pairs(chunk, masks)
+        for files in chunk.fields.values():
+            for slot, (kind, cause, fix) in (*sorted(files.faults.items()), *sorted(files.misfits.items())):
+                self._report(kind, chunk, files, slot, cause, fix and f"{fix}.")
+        if masks := chunk.fields.get("mask"):
             for counts in chunk.counts:
                 self._judge_ids(chunk, masks, counts)
-        elif "label" in self.table.field_names:
+        elif "label" in self.table.columns:
             self._judge_labels(chunk)
         if self._subject.decode.exif == "auto":
             self._judge_orientations(chunk)
@@ -68,30 +63,23 @@ class Inspection:
         else:
             return
         if ids:
-            root = (self.table.mask_paths or self.table.image_paths).root
+            root = self.table.files["mask" if self.table.has_masks else "image"].root
             self.findings.append(finding("unused-class", self._place, root, f"{census.name} {unused}."))
 
-    def _finding(self, kind: str, chunk: Chunk, side: Side, slot: int, cause: str, fix: str = "") -> Finding:
-        path, origin, of_mask = side.paths[slot], self.table.origin(int(chunk.rows[slot])), side is chunk.masks
+    def _finding(self, kind: str, chunk: Chunk, files: FieldFiles, slot: int, cause: str, fix: str = "") -> Finding:
+        path, origin = files.paths[slot], self.table.origin(int(chunk.rows[slot]))
         message = f"{path}{f' ({origin})' if origin else ''} {cause}."
-        other = chunk.images.paths[slot] if of_mask else None
+        other = None if files is chunk.images else chunk.images.paths[slot]
+        of_mask = isinstance(self.table.fields[files.name], Mask)
         return finding(kind, self._place, path, message, fix=fix, other=other, of_mask=of_mask)
 
-    def _report(self, kind: str, chunk: Chunk, side: Side, slot: int, cause: str, fix: str = "") -> None:
-        self.findings.append(self._finding(kind, chunk, side, slot, cause, fix))
-
-    def _judge_pairs(self, chunk: Chunk, masks: Side) -> None:
-        for slot, fault in sorted(chunk.pair_faults.items()):
-            if (chunk.images.files.size[:, slot] != masks.files.size[:, slot]).any():
-                self._report("size-mismatch", chunk, masks, slot, fault)
-            else:
-                cause, _, fix = fault.rpartition(". ")
-                self._report("exif-ambiguous", chunk, masks, slot, cause, f"{fix}.")
+    def _report(self, kind: str, chunk: Chunk, files: FieldFiles, slot: int, cause: str, fix: str = "") -> None:
+        self.findings.append(self._finding(kind, chunk, files, slot, cause, fix))
 
     def _judge_orientations(self, chunk: Chunk) -> None:
-        files = chunk.images.files
+        files = chunk.images.headers
         for slot in np.flatnonzero((files.tags > 1) & chunk.decoded).tolist():
-            if slot in chunk.pair_faults or (chunk.masks and not chunk.masks.files.ready[slot]):
+            if any(slot in other.misfits or not other.headers.ready[slot] for other in chunk.fields.values()):
                 continue
             outcome = "is turned upright" if files.orientation[slot] > 1 else "is left as stored to fit its mask"
             cause = f"has the EXIF orientation {files.tags[slot]}, and {outcome}"
@@ -100,12 +88,12 @@ class Inspection:
     def _judge_labels(self, chunk: Chunk) -> None:
         if (count := self._labelling.num_classes) is None:  # without it, -1 may well stand for "unlabelled"
             return
-        labels = np.asarray(self.table.fields(chunk.rows)["label"])
+        labels = np.asarray(self.table.values(chunk.rows)["label"])
         for slot in np.flatnonzero((labels < 0) | (labels >= count)).tolist():
             cause = f"has the label {labels[slot]}, outside 0 to {count - 1}"
             self._report("label-range", chunk, chunk.images, slot, cause)
 
-    def _judge_ids(self, chunk: Chunk, masks: Side, counts: IdCounts) -> None:
+    def _judge_ids(self, chunk: Chunk, masks: FieldFiles, counts: IdCounts) -> None:
         slots, ids, _ = counts
         ignore = self._labelling.ignore_index
         ignored = np.zeros(len(ids), bool) if ignore is None else ids == ignore

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed import _native
-from pixfeed.loading.engine import Engine, Work
-from pixfeed.loading.reading import Images
-from pixfeed.loading.rendering import Slots, task_table
-from pixfeed.pixel_types import storage
-from pixfeed.transforms.track import Track
-
-Faults = dict[int, str]  # by slot: the rest of a sentence that starts with the file's path
+from pixfeed.engine.reading import Samples, Slots
+from pixfeed.engine.rendering import Group, Rendering, render
+from pixfeed.engine.workers import Engine, Work
+from pixfeed.errors import Faults
+from pixfeed.plan.operations import Effect
+from pixfeed.plan.plan import Plan
 
 _ROW_PAIRS = 64
 
@@ -34,58 +31,45 @@ class IdCounts(NamedTuple):
     pixels: NDArray[np.int64]
 
 
-def alike(images: Images, chosen: NDArray[np.bool_]) -> Iterator[Slots]:
-    """The chosen slots, in groups that agree in channels and type and so can share a track."""
-    kinds = images.kinds()
-    for kind in np.unique(kinds[chosen]).tolist():
-        yield np.flatnonzero(chosen & (kinds == kind))
+def rendered(engine: Engine, samples: Samples, slots: Slots, faults: Faults, plan: Plan) -> Work[Measured]:
+    """Renders a plan of one field and one size. Unlike a batch, it goes on past bad files, and adds their faults."""
+    ((name, format),) = plan.formats.items()
+    rendering = Rendering(samples, name, [Group(slots, plan)], format.result_type)
+    yield from render(engine, [rendering], raises=False)
+    faults.update(found := rendering.faults())
+    sound = ~np.isin(slots, list(found))
+    return Measured(slots[sound], rendering.stacked()[sound])
 
 
-def rendered(engine: Engine, images: Images, slots: Slots, track: Track, faults: Faults) -> Work[Measured]:
-    """Renders a track of one size. Unlike a batch, it goes on past files that fail, and adds those to `faults`."""
-    shape = (len(slots), *track.size[:, 0].tolist(), track.channels)
-    size = int(np.prod(shape)) * storage(track.dtype).itemsize
-    block = engine.batch_memory.take(size)
-    tasks = task_table(slots, images.orientation[slots], np.arange(0, size, size // len(slots)))
-    job = _native.render(images.sources, tasks, track.passes, track.last_pass(track.dtype), False, 0, block)
-    engine.submit(job)
-    yield [job]
-    errors = job.errors()
-    faults.update((int(slots[task]), cause) for task, cause in errors.items())
-    failed = list(errors)
-    return Measured(np.delete(slots, failed), np.delete(np.ndarray(shape, track.dtype, block.array()), failed, 0))
+def _as_bytes(plan: Plan, effect: str, rows: int, row_bytes: int, constants: tuple[int, ...] = ()) -> Plan:
+    """These effects write their numbers as the bytes of a small image."""
+    size = np.repeat([[rows], [row_bytes]], plan.size.shape[1], axis=1)
+    return plan.measured(Effect(next(iter(plan.formats)), effect, (), constants, size=size))
 
 
-def _spelling(track: Track, effect: str, rows: int, row_bytes: int, constants: tuple[int, ...] = ()) -> Track:
-    track = track.fork()
-    size = np.empty_like(track.size)
-    size[0], size[1] = rows, row_bytes
-    track.effect(effect, (), constants, dtype="uint8", channels=1, size=size)
-    return track
-
-
-def digests(engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
-    """One number for each image, equal for equal pixels. They are taken as stored, however a mask turns them."""
-    images = copy.copy(images)
-    images.turn(False)
-    track = images.track(slots, masks=False)
-    slots, values = yield from rendered(engine, images, slots, _spelling(track, "digest", 1, 8), faults)
+def digests(engine: Engine, samples: Samples, slots: Slots, faults: Faults, plan: Plan | None = None) -> Work[Measured]:
+    """One number for each file, equal for equal pixels. Images are taken as stored, however a mask turns them."""
+    if plan is None:
+        samples = copy.copy(samples)
+        samples.headers = {"image": copy.copy(samples.headers["image"])}
+        samples.headers["image"].turn(False)
+        plan = samples.plan(slots)
+    slots, values = yield from rendered(engine, samples, slots, faults, _as_bytes(plan, "digest", 1, 8))
     return Measured(slots, values.ravel().view(np.uint64))
 
 
-def moments(engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
+def moments(engine: Engine, samples: Samples, slots: Slots, faults: Faults) -> Work[Measured]:
     """For each image a row of its channels' means, and a row of their summed squared deviations."""
-    track = images.track(slots, masks=False)
-    spelling = _spelling(track, "moments", 1, 16 * track.channels)
-    slots, values = yield from rendered(engine, images, slots, spelling, faults)
-    return Measured(slots, values.ravel().view(np.float64).reshape(-1, 2, track.channels))
+    channels = (plan := samples.plan(slots, "image")).formats["image"].channels
+    slots, values = yield from rendered(engine, samples, slots, faults, _as_bytes(plan, "moments", 1, 16 * channels))
+    return Measured(slots, values.ravel().view(np.float64).reshape(-1, 2, channels))
 
 
-def id_counts(engine: Engine, masks: Images, slots: Slots, track: Track, faults: Faults) -> Work[IdCounts]:
+def id_counts(engine: Engine, samples: Samples, slots: Slots, faults: Faults, plan: Plan) -> Work[IdCounts]:
     rows = 1  # nearly always enough; the result says how many are needed
     while True:
-        spelling = _spelling(track, "count_ids", rows, 16 * _ROW_PAIRS, (rows, _ROW_PAIRS))
-        sound, values = yield from rendered(engine, masks, slots, spelling, faults)
+        counting = _as_bytes(plan, "count_ids", rows, 16 * _ROW_PAIRS, (rows, _ROW_PAIRS))
+        sound, values = yield from rendered(engine, samples, slots, faults, counting)
         pairs = values.ravel().view(np.int64).reshape(-1, rows * _ROW_PAIRS, 2)
         if (needed := int(pairs[:, 0, 0].max(initial=0)) // _ROW_PAIRS + 1) <= rows:
             break

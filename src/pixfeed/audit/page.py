@@ -7,16 +7,16 @@ from importlib import resources
 
 from pixfeed.audit.charts import class_charts, size_chart, text
 from pixfeed.audit.findings import KINDS, Finding
-from pixfeed.audit.report import Group, Report, contents, shortened
+from pixfeed.audit.summary import Group, Summary, contents, shortened
 from pixfeed.audit.thumbnails import thumbnail
-from pixfeed.loading.engine import Engine
+from pixfeed.engine.workers import Engine
 
 _CARDS, _MOST_LISTED = 9, 1000
 _WITHOUT_PICTURES = ("unreadable", "missing", "bad-line", "empty-class", "class-mismatch", "unused-class")
 
 
-def page(report: Report) -> str:
-    groups, censuses = report._groups(), report._censuses
+def page(summary: Summary) -> str:
+    groups, censuses = summary.groups(), summary.censuses
     links = "".join(
         f'<a class="{KINDS[kind].severity}" href="#{kind}">{KINDS[kind].title}: {len(findings):,}</a>'
         for kind, findings in groups
@@ -30,13 +30,13 @@ def page(report: Report) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>pixfeed check: {text(', '.join(shortened(census.name) for census in censuses))}</title>",
         f"<style>\n{resources.files('pixfeed.audit').joinpath('page.css').read_text('utf-8')}</style>",
-        f'<h1 class="{report._outcome()}">{report._verdict()}</h1>',
+        f'<h1 class="{summary.outcome()}">{summary.verdict()}</h1>',
         *(f"<p><b>{text(shortened(census.name))}</b>: {text(contents(census))}</p>" for census in censuses),
         f"<nav>{links}</nav>",
         *sections,
         *(
             f"<h2>What is in {text(shortened(census.name))}</h2>\n"
-            f'<div class="charts">{class_charts(census, report._labelling)}{size_chart(census)}</div>'
+            f'<div class="charts">{class_charts(census, summary.labelling)}{size_chart(census)}</div>'
             for census in censuses
             if census.sizes
         ),

@@ -9,8 +9,8 @@ import numpy as np
 
 from pixfeed.audit.census import Census
 from pixfeed.audit.findings import counted
-from pixfeed.audit.report import shortened
 from pixfeed.audit.statistics import Statistics
+from pixfeed.audit.summary import shortened
 from pixfeed.pixel_types import WHITE
 
 _WIDTH = 100

@@ -10,15 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixfeed.audit.census import Census
-from pixfeed.audit.measures import Faults, Measured, moments, rendered
+from pixfeed.audit.measures import Measured, moments, rendered
 from pixfeed.audit.subject import Labelling, Subject
 from pixfeed.audit.survey import Chunk, Measure, survey
 from pixfeed.audit.weights import class_weights
 from pixfeed.datasets.problems import printable, refusal
-from pixfeed.errors import PixfeedError
-from pixfeed.loading.engine import Engine, Work
-from pixfeed.loading.reading import Images
-from pixfeed.loading.rendering import Slots
+from pixfeed.engine.reading import Samples, Slots
+from pixfeed.engine.workers import Engine, Work
+from pixfeed.errors import Fault, Faults, PixfeedError
 from pixfeed.pixel_types import TYPES, WHITE
 from pixfeed.progress import progress_bar
 
@@ -64,9 +63,9 @@ class Statistics:
         kept = np.ones(len(chunk.rows), bool)
         for slot, path, fault in _faults(chunk):
             kept[slot] = False
-            self.skipped[path] = printable(f"{path} {fault}.")
+            self.skipped[path] = printable(fault.message(path))
         self.census.add(chunk, kept)
-        files = chunk.images.files
+        files = chunk.images.headers
         for slots, values in _kept(chunk.measured[0], kept):
             self._insist_alike(
                 chunk.images.paths[slots[0]], int(files.channels[slots[0]]), TYPES[files.types[slots[0]]]
@@ -103,24 +102,25 @@ def _kept(groups: list[Measured], kept: NDArray[np.bool_]) -> list[Measured]:
     return [Measured(slots[kept[slots]], values[kept[slots]]) for slots, values in groups if kept[slots].any()]
 
 
-def _faults(chunk: Chunk) -> list[tuple[int, str, str]]:
-    faults = [(slot, chunk.images.paths[slot], fault) for slot, fault in chunk.images.faults.items()]
-    if masks := chunk.masks:
-        faults += [(slot, masks.paths[slot], fault) for slot, fault in (chunk.pair_faults | masks.faults).items()]
+def _faults(chunk: Chunk) -> list[tuple[int, str, Fault]]:
+    faults = (
+        (slot, one.paths[slot], fault)
+        for one in chunk.fields.values()
+        for slot, fault in (one.misfits | one.faults).items()
+    )
     return sorted(faults)
 
 
-def _finite_moments(engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
-    measured = yield from moments(engine, images, slots, faults)
+def _finite_moments(engine: Engine, samples: Samples, slots: Slots, faults: Faults) -> Work[Measured]:
+    measured = yield from moments(engine, samples, slots, faults)
     unfit = ~np.isfinite(measured.values).all(axis=(1, 2))
-    faults |= dict.fromkeys(measured.slots[unfit].tolist(), "holds NaN or infinity")
+    faults |= dict.fromkeys(measured.slots[unfit].tolist(), Fault("unreadable", "holds NaN or infinity"))
     return measured
 
 
-def _resized(size: tuple[int, int], engine: Engine, images: Images, slots: Slots, faults: Faults) -> Work[Measured]:
-    track = images.track(slots, masks=False)
-    track.resize(np.repeat(np.array(size)[:, None], len(slots), axis=1), "bilinear", "pillow")
-    return (yield from rendered(engine, images, slots, track, faults))
+def _resized(size: tuple[int, int], engine: Engine, samples: Samples, slots: Slots, faults: Faults) -> Work[Measured]:
+    (plan := samples.plan(slots, "image")).resize(size)
+    return (yield from rendered(engine, samples, slots, faults, plan))
 
 
 def measure(
@@ -154,6 +154,6 @@ def first_size(subject: Subject) -> tuple[int, int]:
     """The height and width of the first image that can be read."""
     for chunk in survey(subject, [], 1):
         if chunk.decoded.any():
-            height, width = chunk.images.files.size[:, chunk.decoded.argmax()].tolist()
+            height, width = chunk.images.headers.size[:, chunk.decoded.argmax()].tolist()
             return height, width
     raise PixfeedError(f"No image of {subject.name} could be read. `pixfeed check` says why.")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
+from pixfeed.arguments import whole
 from pixfeed.datasets import Dataset, scan
 from pixfeed.datasets.table import Table
+from pixfeed.decoding.options import Decode
 from pixfeed.errors import PixfeedError
-from pixfeed.loading.arguments import whole
-from pixfeed.loading.decode import Decode
-from pixfeed.loading.loader import Loader
-from pixfeed.transforms.program import Program
+from pixfeed.loader import Loader, stream_of
+from pixfeed.transforms.program import Segment
 
 Source = str | os.PathLike[str] | Dataset | Loader
 
@@ -23,15 +23,14 @@ class Subject:
     name: str
     table: Table
     decode: Decode = field(default_factory=Decode)
-    mask_steps: Program = field(default_factory=lambda: Program(()))  # those that decide what a mask's ids are
+    segments: tuple[Segment, ...] = ()  # whose mask steps decide what a mask's ids are
 
 
 def subject_of(source: Source) -> Subject:
     if isinstance(source, Loader):
-        table, producer = source.dataset._table, source._producer
+        builder = stream_of(source).builder
         # What a user's function does to ids is unknown, so the steps after one cannot be followed.
-        steps = [step for step, _ in producer.program.routes[0][0].steps if step._mask_reading]
-        return Subject(_name(table), table, producer.decode, Program(steps))
+        return Subject(_name(builder.table), builder.table, builder.decode, builder.renderer.program.routes[0][:1])
     if isinstance(source, Dataset):
         return Subject(_name(source._table), source._table)
     if not isinstance(source, str | os.PathLike):
@@ -40,7 +39,7 @@ def subject_of(source: Source) -> Subject:
 
 
 def _name(table: Table) -> str:
-    return table.lists[0] if len(table.lists) == 1 else table.image_paths.root
+    return table.lists[0] if len(table.lists) == 1 else table.root
 
 
 @dataclass(frozen=True)

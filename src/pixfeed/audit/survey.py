@@ -11,18 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixfeed import resources
-from pixfeed.audit.measures import Faults, IdCounts, Measured, alike, digests, id_counts
+from pixfeed.arguments import whole
+from pixfeed.audit.measures import IdCounts, Measured, digests, id_counts
 from pixfeed.audit.subject import Subject
-from pixfeed.loading.arguments import whole
-from pixfeed.loading.decode import Reading
-from pixfeed.loading.engine import Claim, Engine, Waitable, Work
-from pixfeed.loading.reading import Images, Tally, finish_reading, pair_faults, start_reading
-from pixfeed.loading.rendering import Slots
-from pixfeed.loading.sampler import Rows
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.track import Track
+from pixfeed.datasets.text import Rows
+from pixfeed.decoding.headers import Headers
+from pixfeed.engine.reading import Inputs, Samples, Schema, Slots
+from pixfeed.engine.workers import Engine, Task, Work
+from pixfeed.errors import Faults
+from pixfeed.fields import Mask
+from pixfeed.transforms.program import mask_steps
 
-Measure = Callable[[Engine, Images, Slots, Faults], Work[Measured]]
+# Takes something from the images at these slots, and adds the faults that it meets.
+Measure = Callable[[Engine, Samples, Slots, Faults], Work[Measured]]
 
 _CHUNKS_AT_ONCE = 3
 _BYTES_PER_THREAD = 4 << 20  # in one chunk
@@ -30,33 +31,32 @@ _MOST_ROWS = 512
 
 
 @dataclass
-class Side:
-    """A chunk's images, or its masks."""
+class FieldFiles:
+    """One field's files in a chunk."""
 
+    name: str
     paths: list[str]
-    files: Images
-    faults: Faults
+    headers: Headers
+    faults: Faults  # of the files themselves
+    misfits: Faults  # of those that do not fit their image, or fit it two ways
 
 
 @dataclass
 class Chunk:
     rows: Rows
-    images: Side
-    masks: Side | None = None
-    pair_faults: Faults = field(default_factory=dict)  # of masks that do not fit their image, or fit it two ways
+    fields: dict[str, FieldFiles]
+    held_bytes: int
     measured: list[list[Measured]] = field(default_factory=list)  # for each measure, its groups of images
-    counts: list[IdCounts] = field(default_factory=list)
+    counts: list[IdCounts] = field(default_factory=list)  # of the field "mask"
+
+    @property
+    def images(self) -> FieldFiles:
+        return self.fields["image"]
 
     @property
     def decoded(self) -> NDArray[np.bool_]:
         """For each row, whether its image could be read."""
-        return _without(len(self.rows), self.images.faults)
-
-
-def _without(count: int, faults: Faults) -> NDArray[np.bool_]:
-    chosen = np.ones(count, bool)
-    chosen[list(faults)] = False
-    return chosen
+        return ~np.isin(np.arange(len(self.rows)), list(self.images.faults))
 
 
 def survey(
@@ -68,84 +68,55 @@ def survey(
     """
     threads = resources.usable_threads() if threads is None else whole("threads", threads, 1, 4096)
     total, start, step = len(subject.table), 0, threads
-    flights: deque[_Flight] = deque()
+    schema = Schema(subject.table.fields, subject.decode, subject.segments, ["image"] * (len(measures) > 1))
+    tasks: deque[Task[Chunk]] = deque()
     with closing(Engine(threads)) as engine:
         engine.file_memory.keep(_CHUNKS_AT_ONCE * _BYTES_PER_THREAD * threads)
         engine.batch_memory.keep(_BYTES_PER_THREAD * threads)
-        while flights or start < total:
-            while len(flights) < _CHUNKS_AT_ONCE and start < total:
-                rows, tally = np.arange(start, min(start + step, total)), Tally()
-                flights.append(_Flight(_examine(engine, subject, rows, measures, tally), tally))
+        while tasks or start < total:
+            while len(tasks) < _CHUNKS_AT_ONCE and start < total:
+                tasks.append(
+                    Task(_examine(engine, subject, schema, np.arange(start, min(start + step, total)), measures))
+                )
                 start += step
-            for flight in flights:
-                flight.advance()
-            if (chunk := flights[0].chunk) is None:
+            for task in tasks:
+                task.advance()
+            if not tasks[0].ended:
                 engine.sleep()
                 continue
+            chunk = tasks.popleft().result()
             # Sizes are not known ahead, so the next chunk is fitted to the files just seen.
-            row_bytes = flights.popleft().tally.held_bytes // len(chunk.rows) + result_bytes + 1
-            fitting = _BYTES_PER_THREAD * threads // row_bytes
+            fitting = _BYTES_PER_THREAD * threads // (chunk.held_bytes // len(chunk.rows) + result_bytes + 1)
             step = max(threads, min(fitting, 4 * len(chunk.rows), _MOST_ROWS))
             yield chunk
 
 
-class _Flight:
-    def __init__(self, work: Work[Chunk], tally: Tally) -> None:
-        self.tally = tally
-        self.chunk: Chunk | None = None
-        self._work = work
-        self._waiting: Sequence[Waitable] | Claim = ()
-
-    def advance(self) -> None:
-        while not self.chunk and (isinstance(self._waiting, Claim) or all(item.done() for item in self._waiting)):
-            try:
-                self._waiting = next(self._work)
-            except StopIteration as end:
-                self.chunk = end.value
-
-
-def _examine(engine: Engine, subject: Subject, rows: Rows, measures: Sequence[Measure], tally: Tally) -> Work[Chunk]:
-    table, decode = subject.table, subject.decode
-    paths, reading = table.images(rows), Reading(decode, whole=len(measures) > 1)
-    sources = start_reading(engine, paths, reading, None)
-    if table.has_masks:
-        mask_paths, mask_reading = table.masks(rows), Reading(decode, subject.mask_steps.mask_reading)
-        mask_sources = start_reading(engine, mask_paths, mask_reading, None)
-    chunk = Chunk(rows, Side(paths, *(yield from finish_reading(engine, sources, tally))))
-    images = chunk.images
-    if table.has_masks:
-        masks = chunk.masks = Side(mask_paths, *(yield from finish_reading(engine, mask_sources, tally)))
-        # Lossy masks are dealt with below, whatever state their images are in.
-        found = pair_faults(images.files, masks.files, paths, decode.exif, "binary")
-        chunk.pair_faults = {
-            slot: cause for slot, cause in found.items() if slot not in images.faults and slot not in masks.faults
-        }
-        chunk.counts = yield from _count(engine, subject, masks)
-    elif decode.exif is not False:
-        images.files.turn(True)
+def _examine(engine: Engine, subject: Subject, schema: Schema, rows: Rows, measures: Sequence[Measure]) -> Work[Chunk]:
+    inputs = Inputs.of_rows(engine, schema, subject.table, rows)
+    yield from inputs.read(engine)
+    samples, chunk = Samples([inputs]), Chunk(rows, {}, inputs.held_bytes())
+    for name, headers in samples.headers.items():
+        unread = inputs.faults["image"] | inputs.faults[name]
+        misfits = {slot: fault for slot, fault in samples.misfits.get(name, {}).items() if slot not in unread}
+        faults = samples.lossy[name] | inputs.faults[name]
+        chunk.fields[name] = FieldFiles(name, inputs.paths[name], headers, faults, misfits)
+    for files in list(chunk.fields.values())[1:]:
+        for slots in _sound(samples, files):
+            plan = samples.plan(slots, files.name)
+            if isinstance(schema.fields[files.name], Mask):
+                mask_steps(subject.segments, files.name).plan_blindly(plan)
+            if files.name == "mask" and plan.formats["mask"].ids:
+                chunk.counts.append((yield from id_counts(engine, samples, slots, files.faults, plan)))
+            else:  # it must decode all the same
+                yield from digests(engine, samples, slots, files.faults, plan)
     for measure in measures:
         chunk.measured.append([])
-        for slots in alike(images.files, chunk.decoded):
-            chunk.measured[-1].append((yield from measure(engine, images.files, slots, images.faults)))
+        for slots in _sound(samples, chunk.images):
+            chunk.measured[-1].append((yield from measure(engine, samples, slots, chunk.images.faults)))
     return chunk
 
 
-def _count(engine: Engine, subject: Subject, masks: Side) -> Work[list[IdCounts]]:
-    counts = []
-    # Paired with itself, a mask can have no fault but being lossy.
-    lossy = pair_faults(masks.files, masks.files, masks.paths, False, subject.mask_steps.mask_reading)
-    masks.faults = lossy | masks.faults
-    for slots in alike(masks.files, _without(len(masks.paths), masks.faults)):
-        track = _after_mask_steps(subject, masks.files.track(slots, masks=True))
-        if track.labels:
-            counts.append((yield from id_counts(engine, masks.files, slots, track, masks.faults)))
-        else:  # a soft mask has no ids, but must decode all the same
-            yield from digests(engine, masks.files, slots, masks.faults)
-    return counts
-
-
-def _after_mask_steps(subject: Subject, track: Track) -> Track:
-    plan = Plan(track.fork(), track)
-    looks = list(subject.mask_steps.routes[0][0].plan(plan, np.zeros(track.size.shape[1], np.uint64)))
-    assert not looks
-    return track
+def _sound(samples: Samples, files: FieldFiles) -> list[Slots]:
+    """The slots without a fault, in groups that can share a plan."""
+    groups = (slots[~np.isin(slots, list(files.faults))] for slots in samples.alike(files.name))
+    return [slots for slots in groups if len(slots)]

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from pixfeed.audit.measures import rendered
-from pixfeed.loading.decode import Decode, Reading
-from pixfeed.loading.engine import Engine, Work
-from pixfeed.loading.reading import Tally, finish_reading, start_reading
+from pixfeed.decoding.options import Decode
+from pixfeed.engine.reading import Inputs, Schema, read_samples
+from pixfeed.engine.rendering import Group, render_list
+from pixfeed.engine.workers import Engine
+from pixfeed.errors import SampleFaults
+from pixfeed.fields import IMAGE, MASK, Field
 from pixfeed.viewing.overlay import id_color
 
 _SIDE = 200
@@ -21,8 +23,8 @@ _SIDE = 200
 
 def thumbnail(engine: Engine, path: str, *, of_mask: bool) -> str | None:
     """A data: URL, or None for a file that cannot be decoded. A mask's ids get colours."""
-    ids = engine.finish(_shrunk(engine, path, "labels")) if of_mask else None
-    pixels = engine.finish(_shrunk(engine, path, None)) if ids is None else _painted(ids[..., 0])
+    ids = _shrunk(engine, path, MASK) if of_mask else None
+    pixels = _shrunk(engine, path, IMAGE) if ids is None else _painted(ids)
     if pixels is None:
         return None
     kind, file = "jpeg" if ids is None else "png", io.BytesIO()
@@ -30,18 +32,15 @@ def thumbnail(engine: Engine, path: str, *, of_mask: bool) -> str | None:
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _shrunk(engine: Engine, path: str, masks: str | None) -> Work[NDArray[Any] | None]:
-    reading = Reading(Decode(), masks)
-    files, faults = yield from finish_reading(engine, start_reading(engine, [path], reading, None), Tally())
-    if faults:
+def _shrunk(engine: Engine, path: str, field: Field) -> NDArray[Any] | None:
+    inputs, slots = Inputs.of_paths(engine, Schema({"file": field}, Decode()), {"file": [path]}), np.arange(1)
+    try:
+        plan = (samples := engine.finish(read_samples(engine, inputs))).plan(slots)
+        if (longest := plan.size.max()) > _SIDE:
+            plan.resize(np.maximum(plan.size * _SIDE // longest, 1))
+        return engine.finish(render_list(engine, samples, "file", [Group(slots, plan)]))[0]
+    except SampleFaults:
         return None
-    files.turn(True)
-    slots = np.arange(1)
-    track = files.track(slots, masks=masks is not None)
-    if (longest := files.size.max()) > _SIDE:
-        track.resize(np.maximum(files.size * _SIDE // longest, 1), "bilinear", "pillow")
-    _, pixels = yield from rendered(engine, files, slots, track, faults)
-    return None if faults else pixels[0]
 
 
 def _painted(mask: NDArray[Any]) -> NDArray[np.uint8]:

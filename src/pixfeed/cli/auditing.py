@@ -13,7 +13,6 @@ import typer
 from pixfeed.audit.subject import Labelling, Subject, subject_of
 from pixfeed.cli.common import make_loader
 from pixfeed.datasets.table import Table
-from pixfeed.datasets.text import chunks
 from pixfeed.errors import PixfeedError
 
 NumClassesOption = Annotated[int | None, typer.Option(min=1, help="Labels, or mask ids, must be from 0 to N - 1.")]
@@ -51,7 +50,5 @@ def check_target(file: Path, option: str, suffixes: tuple[str, ...], tables: Ite
     target = file.resolve()
     names = (f"/{file.name}", f"/{target.name}")
     for table in tables:
-        for rows in chunks(len(table)):
-            paths = table.images(rows) + (table.masks(rows) if table.has_masks else [])
-            if any(path.endswith(names) and Path(path).resolve() == target for path in paths):
-                raise PixfeedError(f"{file} is one of the dataset's files, which are never replaced. Change {option}.")
+        if any(path.endswith(names) and Path(path).resolve() == target for path in table.all_paths()):
+            raise PixfeedError(f"{file} is one of the dataset's files, which are never replaced. Change {option}.")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pixfeed.audit.checking import Scanned, check_scanned
-from pixfeed.audit.report import EXAMPLES, text_lines
+from pixfeed.audit.summary import EXAMPLES, text_lines
 from pixfeed.cli import auditing
 from pixfeed.cli.common import JsonOption, RecipeOption, save, say, say_json
 from pixfeed.datasets.problems import collecting
@@ -40,7 +40,7 @@ def check(
         with collecting() as problems:
             scanned.append((auditing.subject(path, recipe, color, depth, exif), problems))
     tables = [subject.table for subject, _ in scanned]
-    if recipe and len({(table.image_paths.root, table.fingerprint()) for table in tables}) < len(tables):
+    if recipe and len({(table.root, table.fingerprint()) for table in tables}) < len(tables):
         raise PixfeedError(f"{recipe} gave the same dataset for two paths. Name a function that takes the path.")
     if html:
         auditing.check_target(html, "--html", (".html", ".htm"), tables)
@@ -48,7 +48,7 @@ def check(
     if as_json:
         say_json(report.to_dict())
     else:
-        for line, role in text_lines(report, None if every else EXAMPLES):
+        for line, role in text_lines(report._summary, None if every else EXAMPLES):
             typer.secho(line, fg=_COLORS.get(role))
     if html:
         save(html, report.to_html().encode())

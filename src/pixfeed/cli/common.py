@@ -18,6 +18,7 @@ from pixfeed import recipes
 from pixfeed import transforms as T
 from pixfeed.datasets import problems
 from pixfeed.recipes.classic import class_batches
+from pixfeed.storage.atomic import whole_file
 
 PathArgument = Annotated[str | None, typer.Argument(help="A dataset: a folder, a list or a CSV file.")]
 RecipeOption = Annotated[
@@ -121,10 +122,5 @@ def _users_loader(spec: str, path: str | None) -> pf.Loader:
 
 
 def save(file: Path, data: bytes) -> None:
-    """The file appears whole, or not at all."""
-    partial = file.with_name(f".pixfeed.{os.getpid()}.part")
-    try:
-        partial.write_bytes(data)
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
+    with whole_file(file) as draft:
+        draft.write(data)

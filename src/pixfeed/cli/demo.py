@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +11,7 @@ import pixfeed as pf
 from pixfeed.cli.bench import stream
 from pixfeed.cli.common import PathArgument, say, usual_loader
 from pixfeed.cli.scenes import save_scenes
-from pixfeed.viewing.restore import viewable_images, viewable_masks
-from pixfeed.viewing.sheet import contact_sheet
+from pixfeed.storage.atomic import whole_file
 
 
 def demo(
@@ -30,9 +28,7 @@ def demo(
     stats = stream(loader, seconds)
     say(f"{stats['images_per_second']:,.0f} images per second on {stats['threads']} threads")
 
-    batch = loader.batch_at(0, 0)
-    images, masks = viewable_images(batch, 12), viewable_masks(batch, 12)
-    captions = [os.path.basename(name) for name in batch["path"][:12]]
-    out.mkdir(parents=True, exist_ok=True)
-    contact_sheet(list(images), None if masks is None else list(masks), captions).save(out / "sheet.png")
+    loader.set_epoch(0)
+    with whole_file(out / "sheet.png", make_folder=True) as file:
+        loader.preview(12).save(file, "PNG")
     say(f"Saved {out / 'sheet.png'}")

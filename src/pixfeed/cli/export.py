@@ -5,6 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import os
+import re
+import shutil
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,13 +17,18 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import pixfeed as pf
-from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, save, say
+from pixfeed import fields as F
+from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, say
 from pixfeed.datasets.cells import marked
 from pixfeed.datasets.text import pack, unpack
+from pixfeed.engine.provenance import provenance_of
 from pixfeed.progress import progress_bar
-from pixfeed.viewing.restore import as_array, viewable_images, viewable_masks
+from pixfeed.storage.atomic import whole_file, writing
+from pixfeed.viewing.pictures import as_array, viewable_images, viewable_masks
 
-_FOLDERS = {"image": "images", "mask": "masks"}
+_FOLDERS = {"image": "images", "mask": "masks"}  # any other field's is under "fields"
+_EXPORTED = re.compile(r"(?:images|masks|fields/\w+)/\d{6,}\.(?:npy|png)")
+_DRAFTS = ".pixfeed-export"
 
 
 class Format(StrEnum):
@@ -30,7 +37,7 @@ class Format(StrEnum):
 
 
 def export(
-    out: Annotated[Path, typer.Option(help="The folder for images/, masks/ and index.csv.")],
+    out: Annotated[Path, typer.Option(help="The folder for images/, masks/, fields/ and index.csv.")],
     path: PathArgument = None,
     recipe: RecipeOption = None,
     kind: Annotated[
@@ -41,17 +48,48 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the files of an earlier export.")] = False,
 ) -> None:
     """Save one epoch of what a pipeline yields, a file for each sample."""
-    loader = make_loader(path, recipe, size, seed=seed)
-    _check_folder(out, loader.dataset, overwrite)
+    loader, drafts = make_loader(path, recipe, size, seed=seed), out / _DRAFTS
+    # The index appears last. Until then, no other export gets past this line.
+    with whole_file(out / "index.csv", make_folder=True) as index_file:
+        _check_folder(out, loader.dataset, overwrite)
+        shutil.rmtree(drafts / "new", ignore_errors=True)  # of a run that was killed
+        try:
+            index, names = _write_samples(loader, kind, drafts / "new")
+            _put_in_place(names, drafts, out)
+        finally:
+            shutil.rmtree(drafts / "new" if (drafts / "old.csv").exists() else drafts, ignore_errors=True)
+        table = io.StringIO()
+        writer = csv.DictWriter(table, index[0] if index else ["image"])
+        writer.writeheader()
+        writer.writerows(index)
+        index_file.write(table.getvalue().encode(errors="surrogateescape"))
+    say(f"Saved {len(index)} samples, listed in {out / 'index.csv'}")
+
+
+def _check_folder(out: Path, dataset: pf.Dataset, overwrite: bool) -> None:
+    taken = [path for folder in (*_FOLDERS.values(), "fields/*") for path in sorted(out.glob(f"{folder}/[0-9]*"))]
+    taken += out.glob("index.csv")
+    if taken and not overwrite:
+        raise pf.PixfeedError(f"{taken[0]} is in the way. Choose another --out, or pass --overwrite.")
+    inputs = dataset._table.all_paths() if taken else ()
+    if clashes := set(map(os.path.realpath, taken)).intersection(map(os.path.realpath, inputs)):
+        raise pf.PixfeedError(f"{min(clashes)} is one of the inputs, which are never replaced. Choose another --out.")
+
+
+def _write_samples(loader: pf.Loader, kind: Format, folder: Path) -> tuple[list[dict[str, Any]], list[str]]:
+    """Gives the rows of the index, and the names of the files."""
     index: list[dict[str, Any]] = []
+    names: list[str] = []
     with loader, progress_bar("Exporting", len(loader.dataset)) as advance:
         for batch in loader:
-            arrays = _exact(batch) if kind is Format.npy else _viewable(batch)
+            arrays = _arrays(batch, kind)
             slots = np.flatnonzero(as_array(batch["valid"]))[: len(loader.dataset) - len(index)].tolist()
             for slot in slots:
-                row: dict[str, Any] = {key: f"{_FOLDERS[key]}/{len(index):06}.{kind}" for key in arrays}
-                for key, array in arrays.items():
-                    _write(out / row[key], _encoded(array[slot], kind))
+                row: dict[str, Any] = {}
+                for key, (array, own_kind) in arrays.items():
+                    names.append(f"{_FOLDERS.get(key, f'fields/{key}')}/{len(index):06}.{own_kind}")
+                    row[key if key in _FOLDERS else f"{key}_file"] = names[-1]
+                    _save(folder / names[-1], array[slot], own_kind)
                 if "label" in batch:
                     label = as_array(batch["label"][slot])
                     row["label"] = (label.argmax() if label.ndim else label).item()
@@ -59,50 +97,53 @@ def export(
             advance(len(slots))
             if len(index) == len(loader.dataset):  # an endless loader stops here too
                 break
-    table = io.StringIO()
-    writer = csv.DictWriter(table, index[0] if index else ["image"])
-    writer.writeheader()
-    writer.writerows(index)
-    _write(out / "index.csv", table.getvalue().encode(errors="surrogateescape"))
-    say(f"Saved {len(index)} samples, listed in {out / 'index.csv'}")
+    return index, names
 
 
-def _check_folder(out: Path, dataset: pf.Dataset, overwrite: bool) -> None:
-    taken = [path for folder in _FOLDERS.values() for path in sorted(out.glob(f"{folder}/[0-9]*"))]
-    taken += out.glob("index.csv")
-    if taken and not overwrite:
-        raise pf.PixfeedError(f"{taken[0]} is in the way. Choose another --out, or pass --overwrite.")
-    table, rows = dataset._table, np.arange(len(dataset))
-    inputs = table.images(rows) + (table.masks(rows) if table.has_masks else []) if taken else []
-    if clashes := set(map(os.path.realpath, taken)) & set(map(os.path.realpath, inputs)):
-        raise pf.PixfeedError(f"{min(clashes)} is one of the inputs, which are never replaced. Choose another --out.")
+def _put_in_place(names: list[str], drafts: Path, out: Path) -> None:
+    """The old index goes before any file changes, so that it never describes a file that it was not written for."""
+    old = drafts / "old.csv"  # it outlasts a kill, so that a rerun still knows which files to clear away
+    with writing(out / "index.csv"):
+        drafts.mkdir(exist_ok=True)
+        if (out / "index.csv").exists():
+            (out / "index.csv").replace(old)
+        if old.exists():
+            with open(old, encoding="utf-8", errors="surrogateescape", newline="") as file:
+                cells = (cell for row in csv.DictReader(file) if "source" in row for cell in row.values())
+                for name in {cell for cell in cells if _EXPORTED.fullmatch(str(cell))}.difference(names):
+                    (out / name).unlink(missing_ok=True)
+    for name in names:
+        with writing(out / name):
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(drafts / "new" / name, out / name)
+    old.unlink(missing_ok=True)
 
 
-def _exact(batch: dict[str, Any]) -> dict[str, NDArray[Any]]:
-    if isinstance(batch["image"], list) or not isinstance(batch["path"][0], str):
+def _arrays(batch: dict[str, Any], kind: Format) -> dict[str, tuple[NDArray[Any], Format]]:
+    """Each field, with the format that it is saved in."""
+    if not isinstance(batch["path"][0], str) or (isinstance(batch["image"], list) and kind is Format.npy):
         raise pf.PixfeedError("export takes one image for each sample, not several views or frames.")
-    return {key: as_array(batch[key]) for key in _FOLDERS if key in batch}
-
-
-def _viewable(batch: dict[str, Any]) -> dict[str, NDArray[Any]]:
-    arrays: dict[str, NDArray[Any]] = {"image": viewable_images(batch)}
-    if (masks := viewable_masks(batch)) is not None:
-        masks = np.rint(masks * 255) if masks.dtype.kind == "f" else masks
-        if masks.min() < 0 or masks.max() > 65535:
-            raise pf.PixfeedError(f"A PNG cannot hold mask ids from {masks.min()} to {masks.max()}. Use --format npy.")
-        arrays["mask"] = masks.astype(np.uint8 if masks.max() < 256 else np.uint16)
+    arrays: dict[str, tuple[NDArray[Any], Format]] = {}
+    for name, format in provenance_of(batch).formats.items():
+        if kind is Format.npy or isinstance(format.field, F.Dense):  # no picture holds measurements
+            arrays[name] = as_array(batch[name][0] if isinstance(batch[name], list) else batch[name]), Format.npy
+        elif isinstance(format.field, F.Image):
+            arrays[name] = viewable_images(batch, name=name), kind
+        elif (masks := viewable_masks(batch, name=name)) is not None:
+            masks = np.rint(masks * 255) if masks.dtype.kind == "f" else masks
+            if masks.min() < 0 or masks.max() > 65535:
+                raise pf.PixfeedError(
+                    f"A PNG cannot hold mask ids from {masks.min()} to {masks.max()}. Use --format npy."
+                )
+            arrays[name] = masks.astype(np.uint8 if masks.max() < 256 else np.uint16), kind
     return arrays
 
 
-def _encoded(array: NDArray[Any], kind: Format) -> bytes:
-    file = io.BytesIO()
-    if kind is Format.npy:
-        np.save(file, array)
-    else:
-        Image.fromarray(array).save(file, "PNG", compress_level=1)
-    return file.getvalue()
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save(path, data)
+def _save(path: Path, array: NDArray[Any], kind: Format) -> None:
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if kind is Format.npy:
+            np.save(file := io.BytesIO(), array)  # NumPy's own writing would not say why it failed
+            path.write_bytes(file.getvalue())
+        else:
+            Image.fromarray(array).save(path, "PNG", compress_level=1)

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from pixfeed.audit.preview import MOST_PICTURES, preview_loader
 from pixfeed.cli import auditing
 from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, save, say
+from pixfeed.viewing.preview import MOST_PICTURES
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
@@ -26,6 +26,6 @@ def preview(
     """Save a sheet of what the model will see, with masks overlaid."""
     with make_loader(path, recipe, size, seed=seed) as loader:
         auditing.check_target(out, "--out", tuple(_FORMATS), [loader.dataset._table])
-        preview_loader(loader, count).save(file := io.BytesIO(), _FORMATS[out.suffix.lower()], quality=92)
+        loader.preview(count).save(file := io.BytesIO(), _FORMATS[out.suffix.lower()], quality=92)
         save(out, file.getvalue())
         say(f"{loader.explain()}\nSaved {out}")

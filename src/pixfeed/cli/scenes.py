@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from pixfeed.storage.atomic import whole_file
+
 GROUND, SUN, HOUSE, TREE = 1, 2, 3, 4  # the sky is 0
 
 
@@ -48,5 +50,5 @@ def save_scenes(folder: Path, count: int) -> None:
         paths = folder / f"images/scene{number:03}.jpg", folder / f"masks/scene{number:03}.png"
         if not all(path.exists() for path in paths):
             for path, picture in zip(paths, draw_scene(number), strict=True):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                picture.save(path, quality=90)
+                with whole_file(path, make_folder=True) as file:
+                    picture.save(file, "JPEG" if path.suffix == ".jpg" else "PNG", quality=90)

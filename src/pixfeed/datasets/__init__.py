@@ -1,15 +1,15 @@
 """Folders and lists become a `Dataset`: one module per layout, over one compact table."""
 
-from pixfeed.datasets.classes import scan_classes
-from pixfeed.datasets.columnar import scan_table
 from pixfeed.datasets.dataset import Dataset
-from pixfeed.datasets.episodes import scan_episodes
-from pixfeed.datasets.files import scan_files
-from pixfeed.datasets.lists import scan_list
-from pixfeed.datasets.manifests import scan_csv
-from pixfeed.datasets.pairs import scan_pairs
-from pixfeed.datasets.recognise import scan
-from pixfeed.datasets.shards import scan_shards
+from pixfeed.datasets.layouts.classes import scan_classes
+from pixfeed.datasets.layouts.columnar import scan_table
+from pixfeed.datasets.layouts.episodes import scan_episodes
+from pixfeed.datasets.layouts.files import scan_files
+from pixfeed.datasets.layouts.lists import scan_list
+from pixfeed.datasets.layouts.manifests import scan_csv
+from pixfeed.datasets.layouts.pairs import scan_pairs
+from pixfeed.datasets.layouts.recognise import scan
+from pixfeed.datasets.layouts.shards import scan_shards
 
 __all__ = [
     "Dataset",

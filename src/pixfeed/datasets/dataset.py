@@ -11,16 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pixfeed import draws
+from pixfeed.datasets.joining import joined
 from pixfeed.datasets.naming import PathArg, absolute
 from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.saving import write_csv
 from pixfeed.datasets.splits import split_rows
 from pixfeed.datasets.table import RESERVED, Column, Table
 from pixfeed.datasets.text import Rows, Text
+from pixfeed.fields import Field, Mask
 
 
 class Dataset:
-    """An immutable table of image files, with their masks, labels and other columns. The scans make one."""
+    """An immutable table of image files, with their masks, other fields, labels and columns. The scans make one."""
 
     __slots__ = ("_table",)
 
@@ -37,9 +39,11 @@ class Dataset:
         facts = [f"{len(table):,} image{'s' * (len(table) != 1)}{' with masks' * table.has_masks}"]
         if table.classes is not None:
             facts.append(f"{len(table.classes):,} class{'es' * (len(table.classes) != 1)}")
+        if table.added_fields:
+            facts.append(f"fields={list(table.added_fields)}")
         if table.columns:
             facts.append(f"columns={list(table.columns)}")
-        return f"Dataset({', '.join(facts)}, root={table.image_paths.root!r})"
+        return f"Dataset({', '.join(facts)}, root={table.root!r})"
 
     @property
     def classes(self) -> list[str] | None:
@@ -88,19 +92,34 @@ class Dataset:
         keys = draws.extend(draws.root_key("bootstrap", _seed(seed)), np.arange(len(self)))
         return Dataset(self._table.subset(draws.below(keys, len(self))))
 
-    def with_columns(self, **columns: ArrayLike | Sequence[str]) -> Dataset:
-        """Adds or replaces columns that ride into each batch: numbers or strings, one entry for each row."""
+    def with_columns(self, **columns: ArrayLike | Sequence[str] | Field) -> Dataset:
+        """Adds or replaces columns, which ride into each batch, and fields, which the steps act on.
+
+        A column is numbers or strings, one entry for each row. A field is an `F.Image`, `F.Mask` or `F.Dense`.
+        """
         table = self._table.compact()
-        merged, classes = dict(table.columns), table.classes
+        merged, files, fields, classes = dict(table.columns), dict(table.files), dict(table.added_fields), table.classes
+        complete = np.ones(len(table), bool)
         for name, values in columns.items():
-            merged[name] = _column(name, values, len(self))
+            if isinstance(values, Field):
+                _check_field_name(name, values)
+                files[name], found = joined(table, name, values)
+                complete &= found
+                merged.pop(name, None)
+                fields |= {} if name == "mask" else {name: values._without_source()}
+            else:
+                merged[name] = _column(name, values, len(self))
+                files.pop(name, None)
+                fields.pop(name, None)
         if "label" in columns:
             label, classes = _labels(merged.pop("label"))
             merged = {"label": label, **merged}
-        return Dataset(replace(table, columns=merged, classes=classes))
+        files = {name: files[name] for name in ("image", "mask", *fields) if name in files}
+        picks = None if complete.all() else np.flatnonzero(complete)
+        return Dataset(replace(table, files=files, added_fields=fields, columns=merged, classes=classes, picks=picks))
 
     def to_csv(self, file: PathArg, *, header: bool = True) -> None:
-        """Saves a manifest that `scan_csv` reads back. Without a header, it leaves out the extra columns."""
+        """Saves a manifest that `scan_csv` reads back. Without a header, it leaves out the extra columns and fields."""
         write_csv(self._table, absolute(file), header)
 
     def _rows(self, chosen: NDArray[Any]) -> Rows:
@@ -122,10 +141,10 @@ class Dataset:
 
     def _row(self, row: Rows) -> dict[str, Any]:
         table = self._table
-        found: dict[str, Any] = {"path": table.images(row)[0]}
-        if table.has_masks:
-            found["mask_path"] = table.masks(row)[0]
-        for name, (value,) in table.fields(row).items():
+        found: dict[str, Any] = {
+            "path" if name == "image" else f"{name}_path": table.paths(name, row)[0] for name in table.files
+        }
+        for name, (value,) in table.values(row).items():
             found[name] = value.item() if isinstance(value, np.generic) else value
         return found
 
@@ -140,12 +159,18 @@ def _seed(seed: int) -> int:
 def _describe(table: Table) -> list[str]:
     """Says as much of each column as must agree for two tables to be joined."""
     described = ["image", "mask"][: 1 + table.has_masks]
+    described += [f"{name}={field!r}" for name, field in table.added_fields.items()]
     for name, column in table.columns.items():
         if isinstance(column, Text):
             described.append(f"{name} (text)")
         else:
             described.append(f"{name} {column.shape[1:]}" if column.ndim > 1 else name)
     return described
+
+
+def _check_field_name(name: str, field: Field) -> None:
+    if (name in (*RESERVED, "label") and not (name == "mask" and isinstance(field, Mask))) or not name.isidentifier():
+        raise refusal(f"A {type(field).__name__} field cannot be named {name!r}. Choose a plain word of your own.")
 
 
 def _column(name: str, values: Any, count: int) -> Column:

@@ -17,7 +17,9 @@ _EXAMPLES = 5
 class Problem(NamedTuple):
     kind: Kind
     path: str
-    message: str
+    cause: str
+    fix: str
+    of_mask: bool = False
 
 
 _collected: ContextVar[list[Problem] | None] = ContextVar("collected", default=None)
@@ -55,10 +57,10 @@ class Report:
         self._count = 0
         self._examples: dict[str, list[str]] = {}  # by fix, so that each sort of problem is shown
 
-    def add(self, kind: Kind, path: str, cause: str, fix: str) -> None:
+    def add(self, kind: Kind, path: str, cause: str, fix: str, *, of_mask: bool = False) -> None:
         self._count += 1
         if self._collected is not None:
-            self._collected.append(Problem(kind, path, printable(f"{cause} {fix}")))
+            self._collected.append(Problem(kind, path, printable(cause), printable(fix), of_mask))
         elif len(examples := self._examples.setdefault(fix, [])) < _EXAMPLES:
             examples.append(cause)
 

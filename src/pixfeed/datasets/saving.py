@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from pixfeed.datasets.cells import looks_typed, marked
-from pixfeed.datasets.headers import extra_heading
 from pixfeed.datasets.problems import refusal
+from pixfeed.datasets.roles import LABEL_NAMES, MASK_IF_FILE_NAMES, MASK_NAMES, name_key
 from pixfeed.datasets.table import CLASS_COLUMN, Column, Paths, Table, prefixed
 from pixfeed.datasets.text import Rows, Text, chunks, pack, unpack
 from pixfeed.storage import tree
@@ -23,13 +23,15 @@ _RISKY_PATH = re.compile(rb"\0(?=[-=+@#'\s])")
 
 def write_csv(table: Table, file: str, header: bool) -> None:
     folder = tree.split(file)[0]
-    columns = {"image": _path_cells(table.image_paths, folder)}
-    if table.mask_paths:
-        columns["mask"] = _path_cells(table.mask_paths, folder)
+    if header and table.added_fields:
+        raise refusal(
+            f"A manifest cannot say what the fields {list(table.added_fields)} are, so they would be lost. "
+            "Save the dataset before attaching them, or pickle it."
+        )
+    columns = {name: _path_cells(paths, folder) for name, paths in table.files.items() if name in ("image", "mask")}
     for name, column in table.columns.items():
         if header or name == "label":
-            heading = extra_heading(name, table.has_masks, "label" in table.columns)
-            columns[heading] = _value_cells(name, column)
+            columns[_heading(name, table)] = _value_cells(name, column)
         if header and name == "label" and table.classes is not None:
             columns[CLASS_COLUMN] = _class_cells(column, table.classes)
     with tree.replace_text(file) as text:
@@ -39,6 +41,14 @@ def write_csv(table: Table, file: str, header: bool) -> None:
             writer.writerow(unpack(marked(pack(list(columns)))))
         for rows in map(table.stored, chunks(len(table))):
             writer.writerows(zip(*(cells(rows) for cells in columns.values()), strict=True))
+
+
+def _heading(name: str, table: Table) -> str:
+    """Marks as text the name of an extra column that would be read back as the mask or the label."""
+    open_roles = (MASK_NAMES + MASK_IF_FILE_NAMES) * (not table.has_masks) + LABEL_NAMES * (
+        "label" not in table.columns
+    )
+    return f"'{name}" if name_key(name) in open_roles else name
 
 
 def _path_cells(paths: Paths, folder: str) -> Cells:

@@ -15,15 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixfeed.datasets.problems import refusal
-from pixfeed.datasets.text import Rows, Text, encode, unpack
+from pixfeed.datasets.text import Rows, Text, chunks, encode, unpack
+from pixfeed.fields import IMAGE, MASK, Field
 from pixfeed.storage import containers, tree, urls
 
 Column = NDArray[Any] | Text
 
-BATCH_KEYS = ("image", "mask", "index", "path", "valid")
-# Also taken: a key of `dataset[row]`, and the CSV column of class names.
-CLASS_COLUMN = "label:class"
-RESERVED = (*BATCH_KEYS, "mask_path", CLASS_COLUMN)
+_PICKLE_VERSION = 2
+
+CLASS_COLUMN = "label:class"  # a manifest's column of class names
+RESERVED = ("image", "mask", "index", "path", "valid", "mask_path", CLASS_COLUMN)
 
 
 def prefixed(packed: bytes, folder: str) -> bytes:
@@ -57,41 +58,64 @@ class Paths:
         return (prefixed(piece, way) for piece in self.names.pieces(rows))
 
 
+def image_and_mask(images: Paths, masks: Paths | None = None) -> dict[str, Paths]:
+    return {"image": images, "mask": masks} if masks else {"image": images}
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    image_paths: Paths
-    mask_paths: Paths | None = None
+    files: Mapping[str, Paths]  # by field, with "image" first and any "mask" second
     columns: Mapping[str, Column] = field(default_factory=dict)  # "label" first, where there is one
     classes: tuple[str, ...] | None = None
     lists: tuple[str, ...] = ()  # the names of the files that rows were read from
     list_starts: tuple[int, ...] = ()  # where each one's numbers start in `lines`
     lines: Rows | None = None  # a line's number plus its list's start; 0 for a row from no list
     picks: Rows | None = None  # the stored rows that make up this table; None for all
+    added_fields: Mapping[str, Field] = field(default_factory=dict)  # what each one but "image" and "mask" is
+    image_suffix: str = ""  # ends the images' names, but not their partners'
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": _PICKLE_VERSION, **vars(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if (version := state.pop("version", 1)) > _PICKLE_VERSION:
+            raise refusal(f"This Dataset was pickled in version {version}, by a later pixfeed. Upgrade to load it.")
+        if version == 1:
+            files = image_and_mask(state.pop("image_paths"), state.pop("mask_paths"))
+            state |= {"files": files, "added_fields": {}, "image_suffix": ""}
+        vars(self).update(state)
 
     def __len__(self) -> int:
-        return len(self.image_paths.names if self.picks is None else self.picks)
+        return len(self.files["image"].names if self.picks is None else self.picks)
+
+    @property
+    def root(self) -> str:
+        return self.files["image"].root
 
     @property
     def has_masks(self) -> bool:
-        return self.mask_paths is not None
+        return "mask" in self.files
 
     @property
-    def field_names(self) -> tuple[str, ...]:
-        return tuple(self.columns)
+    def fields(self) -> dict[str, Field]:
+        known = {"image": IMAGE, "mask": MASK, **self.added_fields}
+        return {name: known[name] for name in self.files}
+
+    def paths(self, name: str, rows: Rows) -> list[str]:
+        return self.files[name].full(self.stored(rows))
 
     def images(self, rows: Rows) -> list[str]:
-        return self.image_paths.full(self.stored(rows))
+        return self.paths("image", rows)
 
-    def masks(self, rows: Rows) -> list[str]:
-        if self.mask_paths is None:
-            raise refusal("This dataset has no masks.")
-        return self.mask_paths.full(self.stored(rows))
+    def all_paths(self) -> Iterator[str]:
+        return (path for name in self.files for rows in chunks(len(self)) for path in self.paths(name, rows))
 
     def names(self, rows: Rows) -> list[str]:
         """Image paths relative to the root."""
-        return self.image_paths.names.take(self.stored(rows))
+        return self.files["image"].names.take(self.stored(rows))
 
-    def fields(self, rows: Rows) -> dict[str, NDArray[Any] | list[str]]:
+    def values(self, rows: Rows) -> dict[str, NDArray[Any] | list[str]]:
         """Fresh copies of the label and the extra columns."""
         rows = self.stored(rows)
         return {
@@ -106,18 +130,18 @@ class Table:
         return place(self.lists, self.list_starts, line)
 
     def fingerprint(self) -> str:
-        """A digest of the ordered names, masks and labels. Checkpoints store it, so it must never change."""
+        """A digest of the ordered names of the files, and the labels. Checkpoints store it, so it must never change."""
         return self._fingerprint
 
     @cached_property
     def _fingerprint(self) -> str:
-        images, masks, labels = (hashlib.sha256() for _ in range(3))
-        for digest, paths in (images, self.image_paths), (masks, self.mask_paths):
-            for piece in paths.names.pieces(self.picks) if paths else ():
-                digest.update(piece)
+        digests = {name: hashlib.sha256() for name in ("image", "mask", "label", *sorted(self.added_fields))}
+        for name, paths in self.files.items():
+            for piece in paths.names.pieces(self.picks):
+                digests[name].update(piece)
         if isinstance(column := self.columns.get("label"), np.ndarray):
-            labels.update(np.ascontiguousarray(self._picked(column), "<i8").data)
-        return hashlib.sha256(images.digest() + masks.digest() + labels.digest()).hexdigest()[:16]
+            digests["label"].update(np.ascontiguousarray(self._picked(column), "<i8").data)
+        return hashlib.sha256(b"".join(digest.digest() for digest in digests.values())).hexdigest()[:16]
 
     def stored(self, rows: Rows) -> Rows:
         return rows if self.picks is None else self.picks[rows]
@@ -132,18 +156,16 @@ class Table:
 
     def compact(self) -> Table:
         """The same rows in columns of their own."""
-        images, masks = self.image_paths, self.mask_paths
         return replace(
             self,
-            image_paths=Paths(images.root, self._picked_text(images.names)),
-            mask_paths=masks and Paths(masks.root, self._picked_text(masks.names)),
+            files={name: Paths(paths.root, self._picked_text(paths.names)) for name, paths in self.files.items()},
             columns={name: self.column(name) for name in self.columns},
             lines=None if self.lines is None else self._picked(self.lines),
             picks=None,
         )
 
     def followed_by(self, other: Table) -> Table:
-        """Both tables' rows, under the folder that holds both roots. Their columns must match."""
+        """Both tables' rows, under the folder that holds both roots. Their fields and columns must match."""
 
         def join_paths(ours: Paths, theirs: Paths) -> Paths:
             root = tree.common([ours.root, theirs.root])
@@ -160,13 +182,14 @@ class Table:
         shift = max((int(our_lines.max(initial=0)), *self.list_starts))
         lines = np.concatenate([our_lines, np.where(their_lines > 0, their_lines + shift, 0)])
         return Table(
-            join_paths(self.image_paths, other.image_paths),
-            self.mask_paths and other.mask_paths and join_paths(self.mask_paths, other.mask_paths),
+            {name: join_paths(paths, other.files[name]) for name, paths in self.files.items()},
             {name: join_column(column, other.columns[name]) for name, column in self.columns.items()},
             self.classes,
             self.lists + other.lists,
             self.list_starts + tuple(start + shift for start in other.list_starts),
             lines if lines.any() else None,
+            added_fields=self.added_fields,
+            image_suffix=self.image_suffix if self.image_suffix == other.image_suffix else "",
         )
 
     def _picked(self, column: NDArray[Any]) -> NDArray[Any]:

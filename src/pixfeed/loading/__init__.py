@@ -1,1 +1,1 @@
-"""From a dataset and its steps to batches."""
+"""Epochs of batches: which samples, in what order, and how far ahead."""

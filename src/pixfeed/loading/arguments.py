@@ -1,31 +1,17 @@
-"""Checks on a Loader's plain arguments."""
+"""Checks on the arguments of a Loader that depend on its dataset."""
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed.datasets.table import BATCH_KEYS, Table
+from pixfeed.arguments import choice
+from pixfeed.datasets.table import Table
 from pixfeed.errors import PixfeedError
 from pixfeed.transforms.program import Program
-
-
-def whole(name: str, value: Any, low: int | None, high: int = 2**62) -> int:
-    integral = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not integral or (low is not None and not low <= value <= high):
-        bounds = "" if low is None else f" of at least {low}" if high == 2**62 else f" from {low} to {high}"
-        raise PixfeedError(f"{name} is {value!r}, but must be a whole number{bounds}.")
-    return int(value)
-
-
-def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise PixfeedError(f"{name} is {value!r}, but must be one of {', '.join(map(repr, choices))}.")
-    return value
 
 
 def sample_weights(weights: Any, table: Table, first_rows: NDArray[np.int64] | None) -> NDArray[np.float64]:
@@ -33,7 +19,7 @@ def sample_weights(weights: Any, table: Table, first_rows: NDArray[np.int64] | N
     rows = slice(None) if first_rows is None else first_rows
     if isinstance(weights, str):
         choice("weights", weights, ("balanced",))
-        if "label" not in table.field_names:
+        if "label" not in table.columns:
             raise PixfeedError('weights="balanced" needs a dataset with labels.')
         labels = np.asarray(table.column("label"))[rows]
         _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
@@ -52,8 +38,10 @@ def tuple_keys(as_tuple: Any, table: Table, program: Program, pads: bool) -> tup
     """The entries of a batch that make its tuple; None where it stays a dict."""
     if as_tuple is False:
         return None
-    known = [key for key in (*BATCH_KEYS, *table.field_names) if key != "mask" or table.has_masks]
+    known = [*table.files, "index", "path", "valid", *table.columns]
     if as_tuple is True:
+        if table.added_fields:
+            raise PixfeedError(f"The dataset has several fields. Name the order, as in as_tuple={tuple(table.files)}.")
         keys = tuple(key for key in ("image", "mask", "label") if key in known)
         if len(keys) == 3:
             raise PixfeedError('The dataset has masks and labels. Name the target: as_tuple=("image", "mask").')
@@ -62,7 +50,7 @@ def tuple_keys(as_tuple: Any, table: Table, program: Program, pads: bool) -> tup
     else:
         raise PixfeedError(f'as_tuple is {as_tuple!r}, but must be True or a list of keys, such as ("image", "label").')
     # Users' functions may add keys, which only a batch can show.
-    if all(len(route) == 1 for route in program.routes):
+    if not program.has_functions:
         check_keys(keys, known)
     if pads and "valid" not in keys:
         raise PixfeedError(

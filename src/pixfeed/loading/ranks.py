@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from contextlib import suppress
 from typing import Any
 
-from pixfeed.errors import PixfeedError
-from pixfeed.loading.arguments import whole
+from pixfeed.arguments import whole
+from pixfeed.errors import PixfeedError, warn
 
 _LAUNCHERS = (
     ("RANK", "WORLD_SIZE"),
@@ -61,10 +60,9 @@ class Sharding:
             return _checked(_from_torch() or _from_jax() or _from_ray() or _from_launcher() or (0, 1))
         if self._may_warn and (found := _from_torch()) and found[1] > 1:
             self._may_warn = False
-            warnings.warn(
+            warn(
                 f"torch.distributed has {found[1]} ranks but the Loader has no shard, so each loads the same "
                 'batches. Pass shard="auto", or shard=(0, 1) if that is what you want.',
-                stacklevel=_callers_level(),
             )
         return self._fixed
 
@@ -74,11 +72,3 @@ def _checked(shard: Any) -> tuple[int, int]:
         raise PixfeedError(f'shard is {shard!r}, but must be (rank, world_size) or "auto".')
     world_size = whole("shard's world size", shard[1], 1)
     return whole("shard's rank", shard[0], 0, world_size - 1), world_size
-
-
-def _callers_level() -> int:
-    """The `stacklevel`, for whoever calls this, of the nearest frame outside this package."""
-    level, frame = 1, sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pixfeed."):
-        level, frame = level + 1, frame.f_back
-    return level

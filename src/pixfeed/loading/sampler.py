@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixfeed import draws
+from pixfeed.datasets.text import Rows
 from pixfeed.draws import Keys
 from pixfeed.errors import PixfeedError
 
-Rows = NDArray[np.int64]
+# A batch that is filled up has this many rows at most, however small the dataset is.
+MOST_ROWS = 1 << 20
 
 
 class Cursor(NamedTuple):
@@ -23,8 +25,8 @@ class Cursor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ticket:
-    """One rank's batch."""
+class BatchIndices:
+    """The samples of one rank's batch, and the keys of their draws."""
 
     rows: Rows
     keys: Keys
@@ -33,13 +35,9 @@ class Ticket:
     start: Cursor
     end: Cursor
 
-    def keys_of(self, table_rows: Rows) -> Keys:
-        """One for each of the batch's files. The frames of a clip share theirs."""
-        return self.keys.repeat(len(table_rows) // len(self.rows))
-
-    def without(self, slots: list[int]) -> Ticket:
+    def without(self, slots: list[int]) -> BatchIndices:
         kept = np.delete(np.arange(len(self.rows)), slots)
-        return Ticket(self.rows[kept], self.keys[kept], self.valid[kept], self.tries[kept], self.start, self.end)
+        return BatchIndices(self.rows[kept], self.keys[kept], self.valid[kept], self.tries[kept], self.start, self.end)
 
 
 @dataclass
@@ -60,6 +58,11 @@ class Sampler:
             raise PixfeedError(
                 f"The dataset has {self.count} samples, fewer than one batch of {self.batch_size * self.world_size}, "
                 "so drop_last would leave nothing. Use a smaller batch_size, or repeat the data."
+            )
+        if (self.repeat or self.pad_last) and self.batch_size > max(self.count, MOST_ROWS):
+            raise PixfeedError(
+                f"batch_size is {self.batch_size:,} for {self.count:,} samples, and repeat and pad_last fill a batch "
+                f"up to at most {MOST_ROWS:,} rows. Use a smaller batch_size."
             )
         self._orders: dict[int, Rows] = {}
         self._thresholds = None if self.weights is None else np.cumsum(self.weights / self.weights.max())
@@ -94,18 +97,20 @@ class Sampler:
         position = step * self.batch_size * self.world_size
         return Cursor(epoch + position // self.count, position % self.count) if self.repeat else Cursor(epoch, position)
 
-    def tickets(self, cursor: Cursor) -> Iterator[Ticket]:
+    def batches(self, cursor: Cursor) -> Iterator[BatchIndices]:
         """From `cursor` on, through every later epoch."""
         while self.repeat or self.steps_left(0):
             if not self.repeat and not self.steps_left(cursor.position):
                 cursor = Cursor(cursor.epoch + 1, 0)
-            yield (ticket := self.ticket(cursor))
-            cursor = ticket.end
+            yield (indices := self.indices(cursor))
+            cursor = indices.end
 
-    def ticket(self, cursor: Cursor) -> Ticket:
+    def indices(self, cursor: Cursor) -> BatchIndices:
         epoch, position = cursor
         first, end = position + self.rank * self.batch_size, position + self.batch_size * self.world_size
-        places = np.arange(first, first + self.batch_size)
+        # A rank with no sample left in training still takes its step, on one row of padding.
+        rows_left = self.batch_size if self.repeat or self.pad_last else max(self.count - first, 1)
+        places = np.arange(first, first + min(self.batch_size, rows_left))
         if self.repeat and first + self.batch_size > self.count:
             laps, places = np.divmod(places, self.count)
             rows = np.concatenate(
@@ -113,15 +118,12 @@ class Sampler:
             )
             keys = draws.extend(draws.extend(self._sample_key, epoch + laps), places)
         else:
-            if not self.pad_last:
-                # A rank with no sample left in training still takes its step, on one row of padding.
-                places = places[: max(self.count - first, 1)]
             rows = self._rows(epoch, np.minimum(places, self.count - 1))
             if (known := self._epoch_key)[0] != epoch:
                 known = self._epoch_key = epoch, draws.extend(self._sample_key, epoch)
             keys = draws.extend(known[1], places)
         laps_done, after = divmod(end, self.count) if self.repeat else (0, min(end, self.count))
-        return Ticket(rows, keys, places < self.count, 0 * rows, cursor, Cursor(epoch + laps_done, after))
+        return BatchIndices(rows, keys, places < self.count, 0 * rows, cursor, Cursor(epoch + laps_done, after))
 
     def drawn_rows(self, keys: Keys) -> Rows:
         """One row for each key, with replacement."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from pixfeed.errors import PixfeedError
-from pixfeed.loading.reading import Tally
+from pixfeed.errors import PixfeedError, warn
+from pixfeed.loading.batches import Batch, Request
 
 _NATIVE = ("reading", "decoding", "transforming")
 _WORK = (*_NATIVE, "functions")
@@ -28,21 +27,22 @@ class Stats:
         for name, seconds in zip(_NATIVE, native_seconds, strict=True):
             self.seconds[name] += seconds
 
-    def add_batch(self, images: int, tally: Tally) -> None:
-        counts = self.counts
+    def add_batch(self, batch: Batch, request: Request) -> None:
+        counts, images = self.counts, int(batch.values["valid"].sum()) if batch.values else 0
         counts["batches"] += images > 0
         counts["images"] += images
-        counts["pillow_files"] += tally.pillow_files
-        for sources in tally.sources:
-            counts["bytes_read"] += sources.file_bytes()
-            counts["cache_hits"] += sources.cache_hits()
-        self.seconds["decoding"] += tally.pillow_seconds
-        self.seconds["functions"] += tally.function_seconds
+        for inputs in request.all_inputs:
+            counts["pillow_files"] += inputs.python_files
+            self.seconds["decoding"] += inputs.python_seconds
+            for sources in inputs.sources.values():
+                counts["bytes_read"] += sources.file_bytes()
+                counts["cache_hits"] += sources.cache_hits()
+        self.seconds["functions"] += request.function_seconds
 
     def add_skipped(self, skipped: dict[str, str]) -> None:
         for path, message in skipped.items():
             if path not in self.skipped and len(self.skipped) < _WARNINGS:
-                warnings.warn(f"Skipped: {message} Loader.stats() lists all skipped files.", stacklevel=4)
+                warn(f"Skipped: {message} Loader.stats() lists all skipped files.")
             self.skipped[path] = message
         if skipped and len(self.skipped) > self.max_skipped:
             raise PixfeedError(

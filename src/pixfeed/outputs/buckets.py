@@ -2,39 +2,43 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
 
 from pixfeed.datasets import Dataset
-from pixfeed.draws import Draws, extend, root_key
-from pixfeed.errors import PixfeedError, SampleFaults
-from pixfeed.loading.decode import Decode
-from pixfeed.loading.loader import Loader
-from pixfeed.loading.provenance import provenance_of
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.program import Program, Segment, Transform
-from pixfeed.transforms.step import Step, frozen
-from pixfeed.transforms.track import Track
+from pixfeed.decoding.options import Decode
+from pixfeed.errors import PixfeedError, SampleFaults, warn
+from pixfeed.fields import Mask
+from pixfeed.loader import Loader
+from pixfeed.outputs.sources import source_sizes
+from pixfeed.plan.plan import Plan
+from pixfeed.plan.shapes import size_bounds
+from pixfeed.plan.sizes import Bounds
+from pixfeed.transforms.choice import Only
+from pixfeed.transforms.mask import MaskStep
+from pixfeed.transforms.program import Program, Segment, Transform, mask_steps
+from pixfeed.transforms.step import Step
 
 _FILES_AT_ONCE = 32
-_DRAWS = 8
 
 
-@frozen
 class _HeadersOnly(Step):
     """Keeps one pixel of padding, so that a Loader settles sizes and orientation but has nothing to decode."""
 
-    masks: str
+    def plan(self, plan: Plan) -> None:
+        plan.window(plan.size, (1, 1), 0, 0)
 
-    @property
-    def _mask_reading(self) -> str:  # type: ignore[override]
-        return self.masks
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        plan.window(plan.size, np.ones_like(plan.size), 0, 0)
+class _ReadsMasks(MaskStep):
+    """Has masks read as the user's first mask step would."""
+
+    def __init__(self, reading: str) -> None:
+        self._mask_reading = reading  # type: ignore[misc]
+
+    def plan(self, plan: Plan) -> None:
+        pass
 
 
 def shape_buckets(
@@ -50,38 +54,33 @@ def shape_buckets(
     """
     if isinstance(dataset, Dataset) and not len(dataset):
         return []
-    program = Program(transforms)
-    routes, steps = program.routes, [_HeadersOnly(program.mask_reading)]
+    (program := Program(transforms)).check_geometry()
+    steps: list[Transform] = [_HeadersOnly()]
+    for name, kind in dataset._table.fields.items() if isinstance(dataset, Dataset) else ():
+        if isinstance(kind, Mask) and (own := mask_steps(program.routes[0], name).steps):
+            steps.insert(0, Only([name], [_ReadsMasks(own[0].step._mask_reading)]))
     rows: dict[tuple[int, ...], list[int]] = {}
     shapes: dict[tuple[int, int], tuple[int, ...]] = {}
     with Loader(dataset, steps, batch_size=_FILES_AT_ONCE, decode=decode, on_error=on_error) as loader:
         for batch in loader:
-            provenance = provenance_of(batch)
-            ((_, groups),) = provenance.plans
-            for slots, plan in groups:
-                for slot in slots.tolist():
-                    size = tuple(provenance.source_size[:, slot].tolist())
-                    if size not in shapes:
-                        path = batch["path"][slot]
-                        shapes[size] = sum((_size_after(route[0], size, plan.image, path) for route in routes), ())
-                    rows.setdefault(shapes[size], []).append(int(provenance.rows[slot]))
+            for path, row, size in zip(batch["path"], batch["index"].tolist(), source_sizes(batch), strict=True):
+                if size not in shapes:
+                    shapes[size] = sum((_size_after(route[0], size, path) for route in program.routes), ())
+                rows.setdefault(shapes[size], []).append(row)
     if lost := len(dataset) - sum(map(len, rows.values())):
-        warnings.warn(f"shape_buckets left out {lost} bad files. `pixfeed check` lists them.", stacklevel=2)
+        warn(f"shape_buckets left out {lost} bad files. `pixfeed check` lists them.")
     # The largest first, so that a model that runs out of memory does so at once.
     return [dataset[sorted(rows[shape])] for shape in sorted(rows, key=lambda shape: (-shape[0] * shape[1], shape))]
 
 
-def _size_after(segment: Segment, size: tuple[int, int], like: Track, path: str) -> tuple[int, ...]:
-    """Up to the first of a user's functions. It is planned with several draws, to see that they do not matter."""
-    sizes = np.array([size] * _DRAWS, np.int64).T
-    plan = Plan(Track(sizes, like.channels, like.dtype, labels=False), None)
-    keys = extend(root_key("buckets", 0), np.arange(_DRAWS))
+def _size_after(segment: Segment, size: tuple[int, int], path: str) -> tuple[int, int]:
+    """Up to the first of a user's functions."""
     try:
-        list(segment.plan(plan, keys))
+        bounds = size_bounds(segment.plan_blindly(Plan(np.array(size)[:, None])), Bounds(size, size))
     except SampleFaults as faults:
-        raise PixfeedError(f"{path} {next(iter(faults.causes.values()))}.") from None
-    if (plan.size != plan.size[:, :1]).any():
+        raise faults.error([path]) from None
+    if not bounds.is_exact:
         raise PixfeedError(
             f"The steps give {path} a random size, so it has no bucket. Use a fixed one, as in RandomScale(1.5, 1.5)."
         )
-    return tuple(plan.size[:, 0].tolist())
+    return bounds.low

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import unicodedata
 import weakref
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -31,7 +30,7 @@ class Destinations:
         self._owners: NDArray[np.int64] = np.empty(0, np.int64)
 
     def of(self, table: Table, rows: Rows) -> list[str]:
-        root = self._root or table.image_paths.root
+        root = self._root or table.root
         if not root:
             raise PixfeedError("An image in memory has no name to be saved under. Use pf.restore, and save the array.")
         start, targets = os.path.join(os.path.normpath(root), ""), []
@@ -50,7 +49,7 @@ class Destinations:
         if table in self._admitted:
             return
         # A subset shares its parent's paths, so the other splits are protected too.
-        for paths in filter(None, (table.image_paths, table.mask_paths)):
+        for paths in table.files.values():
             if paths not in self._inputs:
                 self._inputs[paths] = _Inputs(paths)
         folders: set[str] = set()
@@ -111,21 +110,17 @@ class Destinations:
 
 
 class _Inputs:
-    """The images of a dataset, or its masks."""
+    """The files of one field of a dataset."""
 
     def __init__(self, paths: Paths) -> None:
-        self._table = Table(paths)
+        self._table = Table({"image": paths})
         self._files: NDArray[np.int64] | None = None
         self.root = os.path.realpath(paths.root)
-        self.folders = set(map(os.path.realpath, set(map(os.path.dirname, self._paths()))))
-
-    def _paths(self) -> Iterator[str]:
-        for rows in chunks(len(self._table)):
-            yield from self._table.images(rows)
+        self.folders = set(map(os.path.realpath, set(map(os.path.dirname, self._table.all_paths()))))
 
     def include(self, file: int) -> bool:
         if self._files is None:
-            self._files = np.sort(np.fromiter(filter(None, map(_identity, self._paths())), np.int64))
+            self._files = np.sort(np.fromiter(filter(None, map(_identity, self._table.all_paths())), np.int64))
         place = int(self._files.searchsorted(file))
         return place < len(self._files) and bool(self._files[place] == file)
 

@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pixfeed.arguments import choice, whole
 from pixfeed.datasets.naming import PathArg, absolute
+from pixfeed.decoding.options import Decode, checked_decode
+from pixfeed.engine.output import Layout
+from pixfeed.engine.reading import Inputs, Schema, read_samples
+from pixfeed.engine.workers import Engine
 from pixfeed.errors import PixfeedError, SampleFaults
-from pixfeed.loading.arguments import choice, whole
-from pixfeed.loading.decode import Decode, Reading
-from pixfeed.loading.engine import Engine, Work
-from pixfeed.loading.loader import Loader
-from pixfeed.loading.reading import Tally, finish_reading, raise_faults, start_decoding
+from pixfeed.fields import IMAGE
+from pixfeed.loader import Loader, stream_of
 from pixfeed.outputs.in_memory import Batcher
-from pixfeed.outputs.predictions import Layout
 from pixfeed.outputs.saved_steps import arguments_of, built, decoded, encoded
 from pixfeed.pixel_types import IMAGE_TYPES, type_name
 from pixfeed.storage import tree
@@ -42,8 +43,7 @@ class Pipeline:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "transforms", Program(self.transforms).transforms)
-        if not isinstance(self.decode, Decode):
-            raise PixfeedError(f"decode is {self.decode!r}, but must be a pf.Decode(...).")
+        checked_decode(self.decode)
         if self.layout is not None:
             choice("layout", self.layout, ("NCHW", "NHWC"))
         if self.dtype is not None:
@@ -54,7 +54,7 @@ class Pipeline:
         """The one that this Loader runs."""
         if not isinstance(loader, Loader):
             raise PixfeedError(f"Pipeline.of takes a Loader, not a {type(loader).__name__}. Write Pipeline(steps).")
-        decode, output = loader._producer.decode, loader._producer.output
+        decode, output = stream_of(loader).builder.decode, stream_of(loader).builder.renderer.output
         return cls(loader.transforms, decode=decode, layout="NCHW" if output.planar else "NHWC", dtype=output.dtype)
 
     def save(self, file: PathArg) -> None:
@@ -106,19 +106,15 @@ class Pipeline:
 
         Random steps draw as they do for the first sample of a Loader with this seed.
         """
-        batcher = Batcher(Program(self.transforms), self.decode, framework, device, self.layout, self.dtype)
+        program, seed = Program(self.transforms), whole("seed", seed, None)
+        batcher = Batcher(program, framework, device, self.layout, self.dtype)
+        schema = Schema({"image": IMAGE}, self.decode, whole=["image"] * (len(program.routes) > 1))
         with closing(Engine(1)) as engine:
             try:
-                return engine.finish(self._make(engine, batcher, _as_file(image), whole("seed", seed, None)))
+                samples = engine.finish(read_samples(engine, Inputs.of_bytes(engine, schema, _NAME, _as_file(image))))
+                return engine.finish(batcher.make(engine, samples, seed))
             except SampleFaults as faults:
-                raise PixfeedError(f"{_NAME.capitalize()} {faults.causes[0]}.") from None
-
-    def _make(self, engine: Engine, batcher: Batcher, file: bytes, seed: int) -> Work[dict[str, Any]]:
-        reading = Reading(self.decode, whole=len(Program(self.transforms).routes) > 1)
-        images, faults = yield from finish_reading(engine, start_decoding(engine, [file], reading), Tally())
-        raise_faults(faults, of_masks=False)
-        images.turn(self.decode.exif is not False)
-        return (yield from batcher.make(engine, images, _NAME, seed))
+                raise faults.error([_NAME.capitalize()]) from None
 
 
 def _as_file(image: object) -> bytes:

@@ -10,12 +10,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pixfeed.arguments import choice
+from pixfeed.engine.output import Layout
 from pixfeed.errors import PixfeedError
-from pixfeed.loading.arguments import choice
+from pixfeed.outputs.tracing import Size
 
 Kind = Literal["labels", "scores", "image", "values"]
-Layout = Literal["NCHW", "NHWC"]
-Size = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Meaning:
     layout: Layout | None = None
     align_corners: bool | None = None
     trust_functions: bool = False
+    field: str = "image"
 
     def __post_init__(self) -> None:
         if self.kind is not None:

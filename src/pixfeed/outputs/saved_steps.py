@@ -5,25 +5,27 @@ from __future__ import annotations
 import base64
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pixfeed import transforms
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.step import Value
+from pixfeed.values import Value
 
 _ARRAY_TYPES = ("bool", "uint8", "uint16", "int32", "int64", "float32", "float64")
 
 
 def _step_class(name: object) -> type[Value] | None:
     found = getattr(transforms, name) if isinstance(name, str) and name in transforms.__all__ else None
-    return found if isinstance(found, type) and issubclass(found, Value) else None
+    return found if isinstance(found, type) and issubclass(found, Value) and found is not transforms.Step else None
 
 
 def arguments_of(value: Value) -> dict[str, Any]:
     """Defaults too, so that a file keeps its meaning if one of them changes."""
-    return {field.name: encoded(getattr(value, field.name)) for field in dataclasses.fields(value) if field.init}
+    return {
+        field.name: encoded(getattr(value, field.name)) for field in dataclasses.fields(cast(Any, value)) if field.init
+    }
 
 
 def encoded(value: Any) -> Any:
@@ -47,7 +49,7 @@ def encoded(value: Any) -> Any:
 
 
 def built(cls: type[Value], arguments: Any) -> Any:
-    known = [field.name for field in dataclasses.fields(cls) if field.init]
+    known = [field.name for field in dataclasses.fields(cast(Any, cls)) if field.init]
     if unknown := [name for name in arguments.keys() if name not in known]:  # noqa: SIM118 (only a dict will do)
         raise PixfeedError(f"{cls.__name__} has no argument {unknown[0]!r}. A newer pixfeed may have saved it.")
     return cls(**{name: decoded(value) for name, value in arguments.items()})

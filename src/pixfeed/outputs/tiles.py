@@ -12,20 +12,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixfeed import resources
+from pixfeed.arguments import whole
 from pixfeed.datasets import Dataset
 from pixfeed.datasets.table import Table
+from pixfeed.decoding.options import Decode, checked_decode
+from pixfeed.engine.output import Layout
+from pixfeed.engine.provenance import BatchPaths, Provenance
+from pixfeed.engine.reading import Inputs, Samples, Schema, read_samples
+from pixfeed.engine.rendering import Group, Rendering, render
+from pixfeed.engine.workers import Engine, Work
 from pixfeed.errors import PixfeedError, SampleFaults
-from pixfeed.loading.arguments import whole
-from pixfeed.loading.decode import Decode
-from pixfeed.loading.engine import Engine
+from pixfeed.fields import IMAGE
 from pixfeed.outputs.in_memory import Batcher
-from pixfeed.outputs.mask_steps import mask_steps_in
-from pixfeed.outputs.predictions import Kind, Layout, Meaning, Size
+from pixfeed.outputs.predictions import Kind, Meaning
 from pixfeed.outputs.restoring import Prediction, in_layout, predictions_for
 from pixfeed.outputs.stitching import Tiling, stitched
-from pixfeed.outputs.whole_image import WholeImage, read_whole
+from pixfeed.outputs.tracing import Size
 from pixfeed.transforms import PadTo
-from pixfeed.transforms.program import Program, Segment, Transform
+from pixfeed.transforms.program import Program, Segment, Transform, mask_steps
+
+_ONLY = np.arange(1)
 
 
 def predict_tiles(
@@ -56,16 +62,14 @@ def predict_tiles(
         raise PixfeedError(f"overlap is {overlap}, but must be less than size, which is {size}.")
     if not isinstance(dataset, Dataset):
         raise PixfeedError(f"dataset is a {type(dataset).__name__}, not a Dataset. Make one with pf.scan_files(path).")
-    if not isinstance(decode, Decode):
-        raise PixfeedError(f"decode is {decode!r}, but must be a pf.Decode(...).")
     if not callable(model):
         raise PixfeedError(f"model is a {type(model).__name__}, but must be a function of a batch of tiles.")
     program = Program([PadTo(sizes), *Program(transforms).transforms])
     tiler = _Tiler(
         model,
-        decode,
-        mask_steps_in(program.routes[0]),
-        Batcher(program, decode, framework, device, layout, dtype),
+        replace(checked_decode(decode), draft=False),  # a draft is never kept whole
+        mask_steps(program.routes[0], "mask"),
+        Batcher(program, framework, device, layout, dtype),
         Meaning(kind, align_corners=align_corners, trust_functions=trust_functions),
         sizes,
         overlaps,
@@ -92,9 +96,9 @@ class _Tiler:
 
     def predict(self, table: Table, row: int) -> tuple[dict[str, Any], NDArray[Any]]:
         with closing(Engine(resources.usable_threads())) as engine:
-            image = engine.finish(read_whole(engine, table, row, self.decode, self.mask_steps))
+            image, batch = self._read(engine, table, row)
             engine.file_memory.keep(0)
-            size = image.source.size[:, 0].tolist()
+            size = image.headers["image"].size[:, 0].tolist()
             rows, columns = map(Tiling, size, self.size, self.overlap)
             tiles = self._predictions(engine, image, rows, columns)
             first = next(tiles)
@@ -105,17 +109,40 @@ class _Tiler:
                     result = np.empty((*size, part.shape[2]), part.dtype)
                 np.copyto(result[place], part, "safe")
         assert result is not None
-        return image.batch, in_layout(result, first, planar=False)[None]
+        return batch, in_layout(result, first, planar=False)[None]
 
-    def _predictions(self, engine: Engine, image: WholeImage, rows: Tiling, columns: Tiling) -> Iterator[Prediction]:
-        corners, (path,) = list(itertools.product(rows.starts, columns.starts)), image.batch["path"]
+    def _read(self, engine: Engine, table: Table, row: int) -> tuple[Samples, dict[str, Any]]:
+        """The image, decoded once and kept in the core, and the batch that a Loader would give, less its pixels."""
+        rows, schema = _ONLY + row, Schema(table.fields, self.decode, [self.mask_steps], whole=["image"])
+        inputs = Inputs.of_rows(engine, schema, table, rows)  # the other fields have a say in which way up it is
+        try:
+            samples = engine.finish(read_samples(engine, inputs))
+        except SampleFaults as faults:
+            advice = "\nFix the file. `pixfeed check` lists every such file."
+            raise faults.error(inputs.paths[faults.field], advice) from None
+        paths, plan = BatchPaths(inputs.paths["image"]), samples.plan(_ONLY, "image")
+        dtypes, plans = {"image": plan.formats["image"].dtype}, [(self.mask_steps, [Group(_ONLY, plan)])]
+        paths.views = [Provenance(table, rows, self.decode, False, dtypes, plan.size, plans)]
+        return samples, table.values(rows) | {"index": rows.copy(), "path": paths, "valid": np.ones(1, bool)}
+
+    def _cut(self, engine: Engine, image: Samples, corners: list[Size], size: Size) -> Work[Samples]:
+        renderings = []
+        for corner in corners:
+            (plan := image.plan(_ONLY, "image")).window(corner, size, None)
+            renderings.append(Rendering(image, "image", [Group(_ONLY, plan)]))
+        yield from render(engine, renderings)
+        tiles, paths = [rendering.listed()[0] for rendering in renderings], image.run[0].paths["image"] * len(corners)
+        return Samples([Inputs.of_arrays(Schema({"image": IMAGE}, self.decode), paths, {"image": tiles})])
+
+    def _predictions(self, engine: Engine, image: Samples, rows: Tiling, columns: Tiling) -> Iterator[Prediction]:
+        corners, (path,) = list(itertools.product(rows.starts, columns.starts)), image.run[0].paths["image"]
         for first in range(0, len(corners), self.batch_size):
             chosen = corners[first : first + self.batch_size]
             try:
-                tiles = engine.finish(image.tiles(engine, chosen, (rows.size, columns.size)))
-                batch = engine.finish(self.batcher.make(engine, tiles, path, first=first))
+                tiles = engine.finish(self._cut(engine, image, chosen, (rows.size, columns.size)))
+                batch = engine.finish(self.batcher.make(engine, tiles, first=first))
             except SampleFaults as faults:
-                raise PixfeedError(f"A tile of {path} {next(iter(faults.causes.values()))}.") from None
+                raise faults.error([f"A tile of {path}"] * len(chosen)) from None
             given = batch["image"]
             output = [self.model(view) for view in given] if isinstance(given, list) else self.model(given)
             yield from predictions_for(batch, output, self.meaning)
@@ -124,7 +151,9 @@ class _Tiler:
 def _blendable(tile: Prediction) -> NDArray[Any]:
     """A copy, at the tile's size in the image."""
     if not tile.is_complete:
-        raise PixfeedError("The steps crop the tiles, which would leave holes. Leave out the crop, and set size.")
+        raise PixfeedError(
+            "The steps crop the tiles, which would leave holes. Leave out the crop or the warp, and set size."
+        )
     if tile.kind == "labels":
         return tile.restored().copy()
     values = replace(tile, kind="values").restored()

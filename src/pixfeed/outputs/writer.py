@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 import weakref
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,18 +11,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pixfeed import resources
+from pixfeed.arguments import whole
 from pixfeed.datasets import Dataset
 from pixfeed.datasets.naming import PathArg, absolute
 from pixfeed.datasets.text import chunks
-from pixfeed.errors import PixfeedError
-from pixfeed.loading.arguments import whole
-from pixfeed.loading.provenance import provenance_of
-from pixfeed.outputs.atomic import whole_file
+from pixfeed.engine.output import Layout
+from pixfeed.engine.provenance import provenance_of
+from pixfeed.errors import PixfeedError, warn
 from pixfeed.outputs.destinations import Destinations
 from pixfeed.outputs.formats import Format, Ids, Palette
-from pixfeed.outputs.predictions import Kind, Layout, Meaning, to_numpy
+from pixfeed.outputs.predictions import Kind, Meaning, to_numpy
 from pixfeed.outputs.restoring import Prediction, predictions_for
 from pixfeed.storage import urls
+from pixfeed.storage.atomic import whole_file
 
 _QUEUE_BYTES = 256 << 20
 _QUEUE_FILES = 256
@@ -57,6 +57,7 @@ class Writer:
         layout: Layout | None = None,
         align_corners: bool | None = None,
         trust_functions: bool = False,
+        field: str = "image",
         threads: int | None = None,
     ) -> None:
         self._folder = absolute(folder)
@@ -65,7 +66,7 @@ class Writer:
         if os.path.lexists(self._folder) and not os.path.isdir(self._folder):
             raise PixfeedError(f"{self._folder} is a file, but a Writer needs a folder.")
         self._format = Format(suffix, palette, ids)
-        self._meaning = Meaning(kind, fill, layout, align_corners, trust_functions)
+        self._meaning = Meaning(kind, fill, layout, align_corners, trust_functions, field)
         self._destinations = Destinations(self._folder, suffix, None if root is None else absolute(root))
         threads = resources.usable_threads() if threads is None else whole("threads", threads, 1, 4096)
         self._executor = ThreadPoolExecutor(threads, "pixfeed-writer")
@@ -94,7 +95,7 @@ class Writer:
         if self._closed:
             raise PixfeedError("This Writer is closed. Call write inside its `with` block.")
         provenance = provenance_of(batch)
-        channels = provenance.plans[-1][1][0][1].image.channels
+        channels = provenance.formats["image"].channels
         samples = [
             self._format.settled(sample, self._meaning.kind, channels)
             for sample in predictions_for(batch, predictions, self._meaning)
@@ -159,14 +160,14 @@ class Writer:
 
 
 def _save(format: Format, sample: Prediction, target: str) -> None:
-    with whole_file(target) as file:
+    with whole_file(target, make_folder=True) as file:
         format.save(sample, file)
 
 
 def _warn_of_unseen_errors(jobs: dict[str, _Job]) -> None:
-    def warn(future: Future[None]) -> None:
+    def report(future: Future[None]) -> None:
         if error := future.exception():
-            warnings.warn(f"A Writer that was never closed lost a file. {error}", stacklevel=1)
+            warn(f"A Writer that was never closed lost a file. {error}")
 
     for job in jobs.values():
-        job.future.add_done_callback(warn)
+        job.future.add_done_callback(report)

@@ -7,7 +7,7 @@ import os
 import stat
 from typing import Any, BinaryIO, NamedTuple
 
-from pixfeed.storage import crew, remote, stores
+from pixfeed.storage import io_threads, remote, stores
 
 
 class Blob(NamedTuple):
@@ -27,7 +27,7 @@ class Blob(NamedTuple):
         """A buffer with some bytes of a file in a store."""
         if not size:
             return b""
-        reply = crew.call(lambda: stores.get(self.path, (start, start + size)))
+        reply = io_threads.call(lambda: stores.get(self.path, (start, start + size)))
         if reply is None or reply[1].version != self.version:
             remote.note(self.path, reply[1] if reply else None)
             raise stores.StoreError(f"{self.path} was replaced or removed while it was being read. Scan it again.")

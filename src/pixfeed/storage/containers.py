@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from pixfeed.errors import PixfeedError
-from pixfeed.storage import crew, remote, tars, urls
+from pixfeed.storage import io_threads, remote, tars, urls
 from pixfeed.storage.archives import Archive, Entries
 from pixfeed.storage.blobs import Blob, local_blob
 from pixfeed.storage.tables import TableFile
@@ -74,7 +74,7 @@ def opened(blob: Blob) -> Container:
 def open_all(blobs: Iterable[Blob]) -> None:
     """Indexes those in stores side by side."""
     new = [blob for blob in blobs if not blob.stamp and getattr(_opened.get(blob.path), "blob", None) != blob]
-    crew.gather([partial(opened, blob) for blob in new], AT_ONCE)
+    io_threads.gather([partial(opened, blob) for blob in new], AT_ONCE)
 
 
 def visit_archive(blob: Blob, visit: tars.Visitor) -> Entries:

@@ -49,9 +49,9 @@ class Fetch:
                 if cell := container.cell(path):
                     cells[container, cell[0], cell[1]].append((index, cell[2]))
                 else:
-                    self._sources.fail(index, _MISSING)
+                    self._sources.fail(index, _MISSING, True)
             elif (member := container.member(path)) is None:
-                self._sources.fail(index, _MISSING)
+                self._sources.fail(index, _MISSING, True)
             elif blob.stamp:
                 self._sources.place(index, blob.path, blob.stamp, blob.inode, member)
             else:
@@ -62,7 +62,7 @@ class Fetch:
         if (blob := containers.blob_at(path)) and blob.stamp:
             self._sources.place(index, path, blob.stamp, blob.inode, Member(0, blob.size))
         else:
-            self._sources.fail(index, _MISSING)
+            self._sources.fail(index, _MISSING, True)
 
     def _object(self, index: int, url: str) -> None:
         if self._cached:
@@ -70,10 +70,10 @@ class Fetch:
             if facts and self._sources.recall(index, facts.version):
                 return
         if (reply := stores.get(url, limit=_MAX_BYTES)) is None:
-            return self._sources.fail(index, _MISSING)
+            return self._sources.fail(index, _MISSING, True)
         data, facts = reply
         if data is None:
-            return self._sources.fail(index, _TOO_LARGE)
+            return self._sources.fail(index, _TOO_LARGE, False)
         if bytes(memoryview(data)[:64]).lstrip().startswith(b"<") and remote.last_seen(url) not in (None, facts):
             raise stores.StoreError(
                 f"Cannot read {url}: a web page came in place of the file that the scan saw. "
@@ -85,7 +85,7 @@ class Fetch:
 
     def _member(self, index: int, blob: Blob, member: Member) -> None:
         if member.span > _MAX_BYTES:
-            self._sources.fail(index, _TOO_LARGE)
+            self._sources.fail(index, _TOO_LARGE, False)
         elif not self._recalled(index, blob):
             self._give(index, blob.fetch(member.offset, member.span), blob.version, member)
 
@@ -95,7 +95,7 @@ class Fetch:
             values = table.group(column, group) if wanted else ()
         except DamagedTable:
             for index, _ in wanted:
-                self._sources.fail(index, "is in a damaged part of its table")
+                self._sources.fail(index, "is in a damaged part of its table", False)
             return
         for index, row in wanted:
             self._give(index, values[row].as_py() or b"", table.blob.version)

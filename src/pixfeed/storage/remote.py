@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pixfeed.errors import PixfeedError
-from pixfeed.storage import crew, stores, urls
+from pixfeed.storage import io_threads, stores, urls
 from pixfeed.storage.lookup import Lookup
 from pixfeed.storage.stores import Facts
 
@@ -75,7 +75,7 @@ def ask_about(files: Iterable[str]) -> None:
 
 def _ask(scan: _Scan, files: Iterable[str]) -> None:
     new = [url for url in set(files) if url not in scan.asked and url.rpartition("/")[0] not in scan.listings]
-    crew.gather([partial(_head, url) for url in new])
+    io_threads.gather([partial(_head, url) for url in new])
     scan.asked.update(new)
 
 
@@ -99,7 +99,7 @@ def list_ahead(folders: Iterable[str]) -> None:
     """Lists many folders at once, where that is allowed."""
     if scan := _scan.get():
         new = [url for url in set(folders) if not (url in scan.listings or url in scan.closed or urls.is_web(url))]
-        crew.gather([partial(_try_listing, scan, url) for url in new])
+        io_threads.gather([partial(_try_listing, scan, url) for url in new])
 
 
 def _try_listing(scan: _Scan, folder: str) -> None:
@@ -122,7 +122,7 @@ def list_folder(folder: str) -> tuple[list[str], list[str]]:
         )
     scan = _scan.get() or _Scan()
     if folder not in scan.listings:
-        crew.call(partial(_list, scan, folder))
+        io_threads.call(partial(_list, scan, folder))
     return scan.listings[folder]
 
 

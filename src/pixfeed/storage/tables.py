@@ -195,6 +195,10 @@ class TableFile:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
+        except MemoryError:  # Arrow's own is an ArrowException too, but no fault of the table
+            raise
         except (self._pa.ArrowException, OSError) as error:
+            if getattr(error, "errno", None):  # nor is a failure of the system
+                raise PixfeedError(f"Cannot read {self.blob.path}: {error}.", kind="system") from error
             cause = ascii(str(error).partition("\n")[0][:200])
             raise DamagedTable(f"{self.blob.path} cannot be read as a table: {cause}. Copy it again.") from None

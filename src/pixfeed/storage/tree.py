@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import secrets
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,8 +11,9 @@ from typing import BinaryIO, NamedTuple, TextIO
 from urllib.parse import unquote
 
 from pixfeed.errors import PixfeedError
-from pixfeed.storage import containers, crew, remote, stores, urls
+from pixfeed.storage import containers, io_threads, remote, stores, urls
 from pixfeed.storage.archives import Archive, Member
+from pixfeed.storage.atomic import whole_file
 
 
 class Listing(NamedTuple):
@@ -170,7 +170,7 @@ def _open_bytes(file: str) -> BinaryIO:
         return blob.open()
     elif not urls.is_url(path):
         return open(path, "rb")
-    elif reply := crew.call(lambda: stores.get(path, limit=sys.maxsize)):
+    elif reply := io_threads.call(lambda: stores.get(path, limit=sys.maxsize)):
         return io.BytesIO(reply[0])
     raise FileNotFoundError("No such file or directory")
 
@@ -180,18 +180,10 @@ def replace_text(file: str) -> Iterator[TextIO]:
     """Writes a file that appears whole or not at all."""
     if urls.is_url(file) or containers.enter(file)[0]:
         raise PixfeedError(f"Cannot write {file!r}: stores and archives are only read. Choose a local path.")
-    target = resolve(file)
-    draft = join(split(target)[0], f".pixfeed-{secrets.token_hex(8)}.tmp")
-    with _explaining("write", file):
-        try:
-            with open(draft, "x", encoding="utf-8", errors="surrogateescape", newline="") as text:
-                yield text
-                text.flush()
-                os.fsync(text.fileno())
-            os.replace(draft, target)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft)
+    with whole_file(resolve(file)) as draft:
+        text = io.TextIOWrapper(draft, "utf-8", "surrogateescape", newline="")
+        yield text
+        text.detach()  # which flushes it, and leaves the draft open
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The steps that a Loader runs on each sample. docs/transforms.md describes them."""
 
 from pixfeed.transforms.batch import OneHot
-from pixfeed.transforms.choice import RandomApply, RandomChoice
+from pixfeed.transforms.choice import Only, RandomApply, RandomChoice
 from pixfeed.transforms.color import ColorJitter, Grayscale, PhotoMetricDistortion, RandomGrayscale, RandomSolarize
 from pixfeed.transforms.degrade import GaussianBlur, GaussianNoise, RandomErasing
 from pixfeed.transforms.expect import ExpectSize
@@ -10,6 +10,7 @@ from pixfeed.transforms.mirror import RandomHorizontalFlip, RandomVerticalFlip
 from pixfeed.transforms.mixing import CutMix, MixUp
 from pixfeed.transforms.policies import RandAugment, TrivialAugmentWide
 from pixfeed.transforms.size import RandomResizedCrop, RandomScale, Resize, ResizeToFit
+from pixfeed.transforms.step import Step
 from pixfeed.transforms.value import BGR, Normalize, Standardize, SubtractImage
 from pixfeed.transforms.views import Views
 from pixfeed.transforms.warp import ElasticTransform, RandomAffine, RandomPerspective, RandomRotate90, RandomRotation
@@ -34,6 +35,7 @@ __all__ = [
     "MixUp",
     "Normalize",
     "OneHot",
+    "Only",
     "Pad",
     "PadTo",
     "PhotoMetricDistortion",
@@ -55,6 +57,7 @@ __all__ = [
     "Resize",
     "ResizeToFit",
     "Standardize",
+    "Step",
     "SubtractImage",
     "TrivialAugmentWide",
     "Views",

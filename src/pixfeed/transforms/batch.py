@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,16 +12,21 @@ from numpy.typing import NDArray
 from pixfeed import _native
 from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.step import Value, frozen
+from pixfeed.fields import Field
+from pixfeed.values import Value, frozen
+
+MOST_CLASSES = 1 << 26
 
 
 @dataclass(frozen=True)
 class BatchFacts:
-    planar: bool
-    dtype: str  # of the images
+    """What a batch step needs to know beside the batch's arrays."""
+
+    fields: Mapping[str, Field]
     classes: int | None
-    image_block: _native.Block | None  # behind the images, from its start; None for several views
-    memory: _native.Recycler
+    planar: bool = False
+    dtypes: Mapping[str, str] = field(default_factory=dict)  # by field, as are the next
+    blocks: Mapping[str, _native.Block] = field(default_factory=dict)  # the memory behind an array, from its start
 
 
 Jobs = Generator[_native.Job, None, None]
@@ -31,7 +36,13 @@ Jobs = Generator[_native.Job, None, None]
 class BatchStep(Value):
     _random: ClassVar[bool] = False
 
-    def _check(self, has_labels: bool, has_masks: bool, classes: int | None) -> None:
+    def _check_limits(self) -> None:
+        if (getattr(self, "num_classes", None) or 0) > MOST_CLASSES:
+            raise PixfeedError(f"each label would be a row of that many floats; the limit is {MOST_CLASSES:,}.")
+        for step in getattr(self, "transforms", ()):
+            step._check_limits()
+
+    def _check(self, facts: BatchFacts, has_labels: bool) -> None:
         """Refuses batches that it cannot act on."""
         raise NotImplementedError
 
@@ -52,7 +63,7 @@ class Mixer(BatchStep):
 
 
 def on_batches(step: object) -> bool:
-    """RandomApply and RandomChoice are both kinds of step, and act as what they hold."""
+    """RandomApply and RandomChoice do only if the steps that they hold do."""
     return isinstance(step, BatchStep) and all(map(on_batches, getattr(step, "transforms", ())))
 
 
@@ -87,8 +98,8 @@ class OneHot(BatchStep):
         if self.num_classes is not None:
             self._check_integers("num_classes", high=2**31)
 
-    def _check(self, has_labels: bool, has_masks: bool, classes: int | None) -> None:
-        check_labels(has_labels, self.num_classes or classes)
+    def _check(self, facts: BatchFacts, has_labels: bool) -> None:
+        check_labels(has_labels, self.num_classes or facts.classes)
 
     def _apply(self, batch: dict[str, Any], facts: BatchFacts, draws: Draws) -> None:
         batch["label"] = one_hot(batch, self.num_classes or facts.classes)

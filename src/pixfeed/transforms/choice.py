@@ -1,8 +1,8 @@
-"""Steps that run other steps on only some samples, or on only some batches."""
+"""Steps that hold other steps, and run them on only some samples, batches or fields."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,72 +10,98 @@ from numpy.typing import NDArray
 
 from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.batch import BatchFacts, Jobs, Mixer, on_batches
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.step import Looking, Step, frozen, naming
+from pixfeed.transforms.batch import BatchFacts, BatchStep, Jobs, Mixer, on_batches
+from pixfeed.transforms.step import Step
+from pixfeed.values import Value, frozen
+
+
+class Holder(Value):
+    """A Program replaces it by the steps that it holds."""
+
+    transforms: Sequence[Any]
+
+    def _check_steps(self, name: str) -> None:
+        given = getattr(self, name)
+        if isinstance(given, str) or not isinstance(given, Iterable) or not (steps := tuple(given)):
+            self._refuse(name, "a list of steps")
+        self._set(name, steps)
+
+    def _shown(self, name: str) -> str:
+        value = getattr(self, name)
+        return repr(list(value)) if name != "p" else repr(value)
+
+    @property
+    def _for_all(self) -> bool:
+        return any(getattr(step, "_for_all", False) for step in self.transforms)
 
 
 @frozen
-class Choosing(Step, Mixer):
-    transforms: Sequence[Any]
-    _random = True
+class Only(Holder):
+    """Keeps value steps and mask steps to the fields in `names`. They draw as they would outside it."""
+
+    names: Sequence[str]
+    steps: Sequence[Any]
 
     def __post_init__(self) -> None:
-        if not isinstance(self.transforms, Iterable) or not (steps := tuple(self.transforms)):
-            self._refuse("transforms", "a list of steps")
-        self._set("transforms", steps)
-        name = type(self).__name__
-        for step in steps:
-            if not isinstance(step, Step | Mixer):
+        names = [self.names] if isinstance(self.names, str) else self.names
+        if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
+            self._refuse("names", "a list of the names of fields")
+        self._set("names", tuple(names))
+        self._check_steps("steps")
+        for step in self.steps:
+            if not isinstance(step, Step | Holder) or on_batches(step):
                 raise PixfeedError(
-                    f"{name} cannot hold {step!r}, only built-in steps on samples, MixUp and CutMix. "
-                    "Your own function can take (sample, rng) and decide for itself."
+                    f"Only cannot hold {step!r}, only value steps and mask steps. "
+                    "A function of your own sees every field, and can choose among them."
                 )
-            if isinstance(step, Step) and step._for_all:
+
+    @property
+    def transforms(self) -> Sequence[Any]:  # type: ignore[override]
+        return self.steps
+
+
+@frozen
+class Choosing(Holder, Mixer):
+    """It acts on samples or on batches, as the steps that it holds do."""
+
+    transforms: Sequence[Any]
+
+    def __post_init__(self) -> None:
+        self._check_steps("transforms")
+        name = type(self).__name__
+        for step in self.transforms:
+            if not (isinstance(step, Step | Holder | Mixer) or (callable(step) and not isinstance(step, BatchStep))):
+                raise PixfeedError(f"{name} cannot hold {step!r}, only steps on samples, functions, MixUp and CutMix.")
+            if isinstance(step, Step | Holder) and step._for_all:
                 raise PixfeedError(f"{name} cannot hold {step}, which must treat all samples alike. Move it outside.")
-        if len(set(map(on_batches, steps))) > 1:
+        if len(set(map(on_batches, self.transforms))) > 1:
             raise PixfeedError(f"{name} cannot hold both steps on samples and steps on batches.")
 
-    def _shown(self, name: str) -> str:
-        return repr(list(self.transforms)) if name == "transforms" else super()._shown(name)
-
-    @property
-    def _looks(self) -> bool:  # type: ignore[override]
-        return any(step._looks for step in self.transforms)
-
-    @property
-    def _compares(self) -> bool:  # type: ignore[override]
-        return any(step._compares for step in self.transforms)
-
-    @property
-    def _needs_colors(self) -> bool:  # type: ignore[override]
-        return any(step._needs_colors for step in self.transforms)
-
-    def _choose(self, draws: Draws) -> Iterable[NDArray[np.bool_]]:
-        """For each step, the samples that get it."""
+    def _branches(self) -> list[int]:
+        """The number of the branch that each step is on."""
         raise NotImplementedError
 
-    def _turns(self, draws: Draws) -> Iterator[tuple[Any, NDArray[np.bool_], Draws]]:
-        for step, chosen in zip(self.transforms, self._choose(draws), strict=True):
-            yield step, chosen, draws.branch() if step._random else draws
+    def _possible(self) -> tuple[int, ...]:
+        """The numbers that `_draw` can give."""
+        raise NotImplementedError
 
-    def _plan(self, plan: Plan, draws: Draws) -> Looking:
-        for step, chosen, own in self._turns(draws):
-            with plan.only(chosen), naming(step):
-                yield from step._plan(plan, own) or ()
+    def _draw(self, draws: Draws) -> NDArray[Any]:
+        """Each sample's branch. It takes exactly one draw."""
+        raise NotImplementedError
 
-    def _check(self, has_labels: bool, has_masks: bool, classes: int | None) -> None:
+    def _check(self, facts: BatchFacts, has_labels: bool) -> None:
         for step in self.transforms:
-            step._check(has_labels, has_masks, classes)
+            step._check(facts, has_labels)
 
     def _apply(self, batch: dict[str, Any], facts: BatchFacts, draws: Draws, *, active: bool = True) -> Jobs:
-        for step, chosen, own in self._turns(draws):
-            yield from step._apply(batch, facts, own, active=active and bool(chosen[0]))
+        drawn = self._draw(draws)[0]
+        for step, number in zip(self.transforms, self._branches(), strict=True):
+            yield from step._apply(batch, facts, draws.branch(), active=active and bool(drawn == number))
 
 
 @frozen
 class RandomApply(Choosing):
-    """All of the steps, with probability `p`."""
+    """All of the steps or functions, with probability `p`."""
 
     p: float = 0.5
 
@@ -83,13 +109,19 @@ class RandomApply(Choosing):
         super().__post_init__()
         self._check_numbers("p", 0, 1)
 
-    def _choose(self, draws: Draws) -> Iterable[NDArray[np.bool_]]:
-        return [draws.chance(self.p)] * len(self.transforms)
+    def _branches(self) -> list[int]:
+        return [1] * len(self.transforms)
+
+    def _possible(self) -> tuple[int, ...]:
+        return (0,) * (self.p < 1) + (1,) * (self.p > 0)
+
+    def _draw(self, draws: Draws) -> NDArray[Any]:
+        return draws.chance(self.p)
 
 
 @frozen
 class RandomChoice(Choosing):
-    """One of the steps, with chances in proportion to `p`, or equal ones."""
+    """One of the steps or functions, with chances in proportion to `p`, or equal ones."""
 
     p: tuple[float, ...] | None = None
 
@@ -100,7 +132,12 @@ class RandomChoice(Choosing):
             if not any(self.p):
                 self._refuse("p", "above zero for some step")
 
-    def _choose(self, draws: Draws) -> Iterable[NDArray[np.bool_]]:
+    def _branches(self) -> list[int]:
+        return list(range(len(self.transforms)))
+
+    def _possible(self) -> tuple[int, ...]:
+        return tuple(number for number in self._branches() if not self.p or self.p[number])
+
+    def _draw(self, draws: Draws) -> NDArray[Any]:
         ends = np.cumsum(self.p or [1] * len(self.transforms))
-        picked = (ends / ends[-1]).searchsorted(draws.uniform(), side="right")
-        return [picked == place for place in range(len(ends))]
+        return np.searchsorted(ends / ends[-1], draws.uniform(), side="right")

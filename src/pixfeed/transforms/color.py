@@ -2,54 +2,21 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pixfeed.draws import Draws
-from pixfeed.errors import PixfeedError
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.step import Step, as_range, frozen
+from pixfeed.plan.operations import Reorder
+from pixfeed.plan.plan import ADJUSTMENTS, Plan
+from pixfeed.transforms.step import Step, as_range
+from pixfeed.values import frozen
 
 Spread = float | tuple[float, float]
-NOT_COLORS = (
-    "the images are normalised here, so they are no longer colours. Move this step before the one that normalises."
-)
 _LARGEST_FACTOR = 1000
-
-
-class Adjustment(IntEnum):
-    """In the order of the enum in native/render/color_effects.cpp. From SHARPNESS on they need 8 bits."""
-
-    BRIGHTNESS = 0
-    CONTRAST = 1
-    SATURATION = 2
-    HUE = 3
-    OFFSET = 4
-    HSV_SATURATION = 5
-    SOLARIZE = 6
-    SHARPNESS = 7
-    POSTERIZE = 8
-    AUTOCONTRAST = 9
-    EQUALIZE = 10
-
-
-def adjust(plan: Plan, adjustment: ArrayLike, amount: ArrayLike, chosen: Any = True) -> None:
-    image = plan.image
-    if image.normalized:
-        raise PixfeedError(NOT_COLORS)
-    if image.bgr:
-        raise PixfeedError("the images are BGR here, not RGB. Move this step before BGR().")
-    if image.channels not in (1, 3):
-        raise PixfeedError(f'the images have {image.channels} channels, not grey or RGB. Use Decode(color="rgb").')
-    image.effect("adjust", (adjustment, amount), image.white, chosen=plan.among(chosen))
 
 
 @frozen
 class Coloring(Step):
-    _random = _needs_colors = True
+    _needs_colors = True
 
 
 @frozen
@@ -67,13 +34,14 @@ class ColorJitter(Coloring):
                 self._set(name, 0)
             self._check_spread(name, *((0.5, -0.5, 0.5) if name == "hue" else (_LARGEST_FACTOR, 0, _LARGEST_FACTOR)))
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         spreads = self.brightness, self.contrast, self.saturation, self.hue
         ranges = [*(np.maximum(as_range(spread, 1), 0) for spread in spreads[:3]), as_range(self.hue)]
         amounts = np.array([draws.uniform(low, high) for low, high in ranges])
         used, samples = np.flatnonzero([bool(spread) for spread in spreads]), np.arange(amounts.shape[1])
         for adjustment in used[draws.keys(len(used)).argsort(axis=0)]:
-            adjust(plan, adjustment, amounts[adjustment, samples])
+            for image in plan.images():
+                plan.adjust_colors(image, adjustment, amounts[adjustment, samples])
 
 
 @frozen
@@ -94,16 +62,22 @@ class PhotoMetricDistortion(Coloring):
         self._check_range("saturation_range", 0, _LARGEST_FACTOR)
         self._check_integers("hue_delta", low=0, high=90)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         brightens, contrasts, saturates, turns, early = draws.uniform(count=5) < 0.5
-        offset = draws.uniform(*as_range(self.brightness_delta * plan.image.white / 255))
-        contrast = draws.uniform(*self.contrast_range)
-        adjust(plan, Adjustment.OFFSET, offset, brightens)
-        # Its contrast scales about black, which is what Pillow calls brightness.
-        adjust(plan, Adjustment.BRIGHTNESS, contrast, contrasts & early)
-        adjust(plan, Adjustment.HSV_SATURATION, draws.uniform(*self.saturation_range), saturates)
-        adjust(plan, Adjustment.HUE, (draws.below(2 * self.hue_delta) - self.hue_delta) / 180, turns)
-        adjust(plan, Adjustment.BRIGHTNESS, contrast, contrasts & ~early)
+        offset, contrast = draws.uniform(), draws.uniform(*self.contrast_range)
+        saturation = draws.uniform(*self.saturation_range)
+        hue = (draws.below(2 * self.hue_delta) - self.hue_delta) / 180
+        for image in plan.images():
+            reach = self.brightness_delta * image.white / 255
+            for name, amount, where in (
+                ("offset", 2 * reach * offset - reach, brightens),
+                # Its contrast scales about black, which is what Pillow calls brightness.
+                ("brightness", contrast, contrasts & early),
+                ("hsv_saturation", saturation, saturates),
+                ("hue", hue, turns),
+                ("brightness", contrast, contrasts & ~early),
+            ):
+                plan.adjust_colors(image, ADJUSTMENTS.index(name), amount, where)
 
 
 @frozen
@@ -111,7 +85,6 @@ class Grayscale(Coloring):
     """Luma, as one channel or as three equal ones."""
 
     num_output_channels: int = 1
-    _random = False
 
     def __post_init__(self) -> None:
         self._check_choice("num_output_channels", (1, 3))
@@ -120,10 +93,11 @@ class Grayscale(Coloring):
     def _for_all(self) -> bool:  # type: ignore[override]
         return self.num_output_channels == 1
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        adjust(plan, Adjustment.SATURATION, 0)
-        if plan.image.channels != self.num_output_channels:
-            plan.image.reorder((0,) * self.num_output_channels)
+    def plan(self, plan: Plan) -> None:
+        plan.adjust("saturation", 0)
+        for image in plan.images():
+            if image.channels != (count := self.num_output_channels):
+                plan.change(Reorder(image.name, (0,) * count), channels=count)
 
 
 @frozen
@@ -135,8 +109,8 @@ class RandomGrayscale(Coloring):
     def __post_init__(self) -> None:
         self._check_numbers("p", 0, 1)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        adjust(plan, Adjustment.SATURATION, 0, draws.chance(self.p))
+    def plan(self, plan: Plan, draws: Draws) -> None:
+        plan.adjust("saturation", 0, where=draws.chance(self.p))
 
 
 @frozen
@@ -150,5 +124,7 @@ class RandomSolarize(Coloring):
         self._check_numbers("threshold", 0, 65536)
         self._check_numbers("p", 0, 1)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        adjust(plan, Adjustment.SOLARIZE, self.threshold, draws.chance(self.p))
+    def plan(self, plan: Plan, draws: Draws) -> None:
+        chosen = draws.chance(self.p)
+        for image in plan.images():
+            plan.adjust_colors(image, ADJUSTMENTS.index("solarize"), self.threshold, chosen)

@@ -1,4 +1,4 @@
-"""Steps that blur, add noise or erase. They leave the masks alone."""
+"""Steps that blur, add noise or erase. They change only images."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.size import TINY
-from pixfeed.transforms.step import Size, Step, as_pair, frozen
-from pixfeed.transforms.track import Fill
+from pixfeed.fields import Fill
+from pixfeed.plan.operations import Effect
+from pixfeed.plan.plan import Plan
+from pixfeed.transforms.step import TINY, Size, Step, as_pair
+from pixfeed.values import frozen
 
 MOST_TAPS = 1023
 _NOISE_VALUES = 4096  # as in native/render/degrade_effects.cpp
@@ -34,7 +35,6 @@ class GaussianBlur(Step):
 
     kernel_size: Size
     sigma: float | tuple[float, float] = (0.1, 2.0)
-    _random = True
 
     def __post_init__(self) -> None:
         self._check_integers("kernel_size", (2,), high=MOST_TAPS)
@@ -42,9 +42,10 @@ class GaussianBlur(Step):
             self._refuse("kernel_size", "odd")
         (self._check_range if isinstance(self.sigma, Sized) else self._check_numbers)("sigma", TINY, 1 / TINY)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         sigma = draws.uniform(*self.sigma) if isinstance(self.sigma, tuple) else self.sigma
-        plan.image.effect("blur", (*as_pair(self.kernel_size)[::-1], sigma), chosen=plan.among())
+        for image in plan.images():
+            plan.change(Effect(image.name, "blur", (*as_pair(self.kernel_size)[::-1], sigma)))
 
 
 @frozen
@@ -54,22 +55,22 @@ class GaussianNoise(Step):
     mean: float = 0.0
     sigma: float = 0.1
     clip: bool = True
-    _random = True
 
     def __post_init__(self) -> None:
         self._check_numbers("mean", -1 / TINY, 1 / TINY)
         self._check_numbers("sigma", 0, 1 / TINY)
         self._check_choice("clip", (True, False))
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        image = plan.image
-        if image.normalized and self.clip:
-            raise PixfeedError(
-                "normalised values have no range to clip to. Pass clip=False, or move this step earlier."
-            )
-        values = (self.mean + self.sigma * _normal_values()) * (1 if image.normalized else image.white)
-        bounds = (0, image.white) if self.clip else (-math.inf, math.inf)
-        image.effect("add_noise", (draws.seeds(), *bounds), values, chosen=plan.among())
+    def plan(self, plan: Plan, draws: Draws) -> None:
+        seeds = draws.seeds()
+        for image in plan.images():
+            if image.normalized and self.clip:
+                raise PixfeedError(
+                    "normalised values have no range to clip to. Pass clip=False, or move this step earlier."
+                )
+            values = (self.mean + self.sigma * _normal_values()) * (1 if image.normalized else image.white)
+            bounds = (0, image.white) if self.clip else (-math.inf, math.inf)
+            plan.change(Effect(image.name, "add_noise", (seeds, *bounds), values))
 
 
 @frozen
@@ -83,7 +84,6 @@ class RandomErasing(Step):
     scale: tuple[float, float] = (0.02, 0.33)
     ratio: tuple[float, float] = (0.3, 3.3)
     value: Fill | Literal["random"] = 0
-    _random = True
 
     def __post_init__(self) -> None:
         self._check_numbers("p", 0, 1)
@@ -94,16 +94,19 @@ class RandomErasing(Step):
         else:
             self._check_numbers("value", many=True)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        image, attempts = plan.image, 10
-        if self.value == "random" and not image.normalized:
-            raise PixfeedError('value="random" is standard normal noise. Put this step after Normalize.')
-        values = _normal_values() if self.value == "random" else image.pixel(self.value, "value")
+    def plan(self, plan: Plan, draws: Draws) -> None:
+        attempts = 10
         area = draws.uniform(*self.scale, attempts) * plan.size.prod(axis=0)
         ratio = np.exp(draws.uniform(math.log(self.ratio[0]), math.log(self.ratio[1]), attempts))
         tried = np.rint(np.sqrt([area * ratio, area / ratio])).astype(np.int64)
         fits = (tried < plan.size[:, None]).all(axis=0)
         size = tried[:, fits.argmax(axis=0), np.arange(fits.shape[1])]
         start = draws.below(plan.size - size + 1, 2)
-        chosen = plan.among(draws.chance(self.p) & fits.any(axis=0))
-        image.effect("erase", (*start, *size, draws.seeds()), values, chosen=chosen)
+        chosen, seeds = draws.chance(self.p) & fits.any(axis=0), draws.seeds()
+        for image in plan.images():
+            if self.value == "random" and not image.normalized:
+                raise PixfeedError('value="random" is standard normal noise. Put this step after Normalize.')
+            values = _normal_values() if self.value == "random" else image.pixel(self.value, "value")
+            plan.check_aligned([image])
+            scale = image.field._scale
+            plan.change(Effect(image.name, "erase", (*start * scale, *size * scale, seeds), values, chosen))

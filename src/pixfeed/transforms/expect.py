@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from pixfeed.draws import Draws
-from pixfeed.errors import SampleFaults
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.step import Size, Step, as_pair, frozen
+from pixfeed.errors import Fault, SampleFaults
+from pixfeed.plan.plan import Plan
+from pixfeed.transforms.step import Size, Step, as_column, as_pair
+from pixfeed.values import frozen
 
 
 @frozen
@@ -20,10 +20,8 @@ class ExpectSize(Step):
     def __post_init__(self) -> None:
         self._check_integers("size", (2,))
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        height, width = as_pair(self.size)
-        wrong = np.flatnonzero((plan.size != plan.pairs((height, width))).any(axis=0)).tolist()
-        if wrong:
-            raise SampleFaults(
-                {i: f"is {plan.size[1, i]}x{plan.size[0, i]} where {self} expects {width}x{height}" for i in wrong}
-            )
+    def plan(self, plan: Plan) -> None:
+        if wrong := np.flatnonzero((plan.size != as_column(self.size)).any(axis=0)).tolist():
+            (height, width), (heights, widths) = as_pair(self.size), plan.size
+            expected = f"where {self} expects {width}x{height}"
+            raise SampleFaults({at: Fault("size", f"is {widths[at]}x{heights[at]} {expected}") for at in wrong})

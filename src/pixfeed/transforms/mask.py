@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pixfeed import _native
-from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
 from pixfeed.pixel_types import holding
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.stage import Affine
-from pixfeed.transforms.step import Step, frozen
-from pixfeed.transforms.track import Track
+from pixfeed.plan.formats import Format
+from pixfeed.plan.operations import Effect, Relabel, Reorder, Rescale
+from pixfeed.plan.plan import Plan
+from pixfeed.transforms.step import Step
+from pixfeed.values import frozen
 
 LOWEST_ID, HIGHEST_ID = -(2**31), 2**31 - 1
 
 
-def ids_of(plan: Plan) -> Track | None:
-    if plan.mask and not plan.mask.labels:
-        raise PixfeedError("the masks are soft here, and this step is for class ids.")
-    return plan.mask
+def check_ids(mask: Format) -> Format:
+    if not mask.ids:
+        raise PixfeedError(f"the {mask.noun} are soft here, and this step is for class ids.")
+    return mask
 
 
 def checked_id(value: Any) -> int:
@@ -35,6 +35,14 @@ def checked_id(value: Any) -> int:
 @frozen
 class MaskStep(Step):
     _for_all = True
+    _needs_ids: ClassVar[bool] = True
+
+    def plan(self, plan: Plan) -> None:
+        for mask in plan.masks():
+            self._change(plan, check_ids(mask) if self._needs_ids else mask)
+
+    def _change(self, plan: Plan, mask: Format) -> None:
+        raise NotImplementedError
 
 
 @frozen
@@ -59,10 +67,11 @@ class MaskMap(Lookup):
             self._refuse("mapping", "a dict from ids to ids, each a whole number of at most 32 bits")
         self._set("mapping", tuple(pairs))
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        if (mask := ids_of(plan)) and self.mapping:
+    def _change(self, plan: Plan, mask: Format) -> None:
+        if self.mapping:
             old, new = np.array(self.mapping, np.int64).T
-            mask.relabel(np.stack([old, old, 0 * old, new], axis=1), holding(mask.dtype, new.min(), new.max()))
+            rules = np.stack([old, old, 0 * old, new], axis=1)
+            plan.change(Relabel(mask.name, rules), dtype=holding(mask.dtype, new.min(), new.max()))
 
 
 @frozen
@@ -81,15 +90,13 @@ class MaskColors(Lookup):
             self._refuse("colors", "a dict from (r, g, b), each 0 to 255, to ids")
         self._set("colors", tuple(pairs))
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        if not (mask := ids_of(plan)):
-            return
+    def _change(self, plan: Plan, mask: Format) -> None:
         if (mask.channels, mask.dtype) != (3, "uint8"):
-            raise PixfeedError("the masks are not 8-bit colours here. Put this first among the steps.")
+            raise PixfeedError(f"the {mask.noun} are not 8-bit colours here. Put this first among the steps.")
         colors = dict(self.colors)
         packed, ids = [int.from_bytes(bytes(color)) for color in colors], list(colors.values())
-        mask.effect("colors_to_ids", (), packed + ids, dtype=holding("uint8", min(ids), max(ids)), channels=1)
-        mask.has_channel_axis = False
+        dtype = holding("uint8", min(ids), max(ids))
+        plan.change(Effect(mask.name, "colors_to_ids", (), packed + ids), dtype=dtype, channels=1, channel_axis=False)
 
 
 @frozen
@@ -102,10 +109,10 @@ class MaskBinary(MaskStep):
     def __post_init__(self) -> None:
         self._check_numbers("threshold", LOWEST_ID, HIGHEST_ID)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        if mask := ids_of(plan):
-            last = int(self.threshold // 1)
-            mask.relabel(np.array([[LOWEST_ID, last, 0, 0], [last + 1, HIGHEST_ID, 0, 1]], np.int64), "uint8")
+    def _change(self, plan: Plan, mask: Format) -> None:
+        last = int(self.threshold // 1)
+        rules = np.array([[LOWEST_ID, last, 0, 0], [last + 1, HIGHEST_ID, 0, 1]], np.int64)
+        plan.change(Relabel(mask.name, rules), dtype="uint8")
 
 
 @frozen
@@ -118,11 +125,10 @@ class MaskReduceZero(MaskStep):
     def __post_init__(self) -> None:
         self._check_integers("ignore_index", low=LOWEST_ID, high=HIGHEST_ID)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        if mask := ids_of(plan):
-            ignored = self.ignore_index
-            rules = np.array([[0, 0, 0, ignored], [ignored, ignored, 0, ignored], [1, HIGHEST_ID, 1, -1]], np.int64)
-            mask.relabel(rules, holding(mask.dtype, ignored, ignored))
+    def _change(self, plan: Plan, mask: Format) -> None:
+        ignored = self.ignore_index
+        rules = np.array([[0, 0, 0, ignored], [ignored, ignored, 0, ignored], [1, HIGHEST_ID, 1, -1]], np.int64)
+        plan.change(Relabel(mask.name, rules), dtype=holding(mask.dtype, ignored, ignored))
 
 
 @frozen
@@ -130,11 +136,11 @@ class MaskSoft(MaskStep):
     """Reads masks as brightness, in float32 from 0 to 1. Later steps interpolate them as they do images."""
 
     _mask_reading = "soft"
+    _needs_ids = False
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        if mask := plan.mask:
-            scale = mask.white if mask.labels else 1
-            mask.normalize(Affine(scale, True, (0,) * mask.channels, (1,) * mask.channels))
+    def _change(self, plan: Plan, mask: Format) -> None:
+        rescale = Rescale(mask.name, mask.white if mask.ids else 1, True, (0,) * mask.channels, (1,) * mask.channels)
+        plan.change(rescale, dtype="float32", ids=False, normalized=True)
 
 
 @frozen
@@ -142,13 +148,12 @@ class MaskChannels(MaskStep):
     """Gives masks a channel axis, placed as the images' is, with `count` copies of the mask along it."""
 
     count: int = 1
+    _needs_ids = False
 
     def __post_init__(self) -> None:
         self._check_integers("count", high=_native.MAX_CHANNELS)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        if mask := plan.mask:
-            if mask.channels != 1:
-                raise PixfeedError(f"the masks have {mask.channels} channels already.")
-            mask.reorder((0,) * self.count)
-            mask.has_channel_axis = True
+    def _change(self, plan: Plan, mask: Format) -> None:
+        if mask.channels != 1:
+            raise PixfeedError(f"the {mask.noun} have {mask.channels} channels already.")
+        plan.change(Reorder(mask.name, (0,) * self.count), channels=self.count, channel_axis=True)

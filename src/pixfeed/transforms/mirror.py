@@ -8,9 +8,11 @@ from typing import ClassVar
 
 from pixfeed.draws import Draws
 from pixfeed.pixel_types import holding
-from pixfeed.transforms.mask import checked_id, ids_of
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.step import Step, frozen
+from pixfeed.plan.operations import Effect
+from pixfeed.plan.plan import Plan
+from pixfeed.transforms.mask import check_ids, checked_id
+from pixfeed.transforms.step import Step
+from pixfeed.values import frozen
 
 
 @frozen
@@ -18,7 +20,6 @@ class Flip(Step):
     p: float = 0.5
     swap_ids: Iterable[tuple[int, int]] = field(default=(), kw_only=True)
     _axis: ClassVar[int]
-    _random = True
 
     def __post_init__(self) -> None:
         self._check_numbers("p", 0, 1)
@@ -31,14 +32,13 @@ class Flip(Step):
             self._refuse("swap_ids", "pairs in which no id comes twice")
         self._set("swap_ids", pairs)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         chosen = draws.chance(self.p)
-        plan.flip(self._axis, chosen)
-        if self.swap_ids and (mask := ids_of(plan)):
+        plan.flip(self._axis, where=chosen)
+        for mask in map(check_ids, plan.masks() if self.swap_ids else ()):
             old, new = zip(*sorted(pair[::way] for pair in self.swap_ids for way in (1, -1)), strict=True)
-            mask.effect(
-                "replace_ids", (), old + new, chosen=plan.among(chosen), dtype=holding(mask.dtype, old[0], old[-1])
-            )
+            swap = Effect(mask.name, "replace_ids", (), old + new, chosen)
+            plan.change(swap, dtype=holding(mask.dtype, old[0], old[-1]))
 
 
 @frozen

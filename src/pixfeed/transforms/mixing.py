@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ import numpy as np
 from pixfeed import _native
 from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
+from pixfeed.fields import Image
 from pixfeed.pixel_types import TYPES
 from pixfeed.transforms.batch import BatchFacts, Jobs, Mixer, check_labels, one_hot
-from pixfeed.transforms.size import TINY
-from pixfeed.transforms.step import frozen
+from pixfeed.transforms.step import TINY
+from pixfeed.values import frozen
 
 Box = tuple[int, int, int, int]  # top, left, height, width
 
@@ -29,9 +30,9 @@ class Mix(Mixer):
         if self.num_classes is not None:
             self._check_integers("num_classes", high=2**31)
 
-    def _check(self, has_labels: bool, has_masks: bool, classes: int | None) -> None:
-        if has_labels or not has_masks:
-            check_labels(has_labels, self.num_classes or classes)
+    def _check(self, facts: BatchFacts, has_labels: bool) -> None:
+        if has_labels or len(facts.fields) == 1:
+            check_labels(has_labels, self.num_classes or facts.classes)
 
     def _draw(self, height: int, width: int, draws: Draws) -> tuple[float, Box]:
         """The weight of a sample's own pixels inside a box. The draws of the batch's first sample count."""
@@ -39,7 +40,7 @@ class Mix(Mixer):
 
     def _apply(self, batch: dict[str, Any], facts: BatchFacts, draws: Draws, *, active: bool = True) -> Jobs:
         given_rows = np.ndim(batch.get("label", 0)) == 2
-        self._check("label" in batch, "mask" in batch, 1 if given_rows else facts.classes)
+        self._check(replace(facts, classes=1) if given_rows else facts, "label" in batch)
         if "label" in batch:
             labels = batch["label"] if given_rows else one_hot(batch, self.num_classes or facts.classes)
             batch["label"] = labels = np.asarray(labels, np.float32)
@@ -48,32 +49,37 @@ class Mix(Mixer):
         # Rows of padding take no part. The frames of a clip mix with those of another clip.
         clips = np.arange(len(batch["image"])).reshape(len(batch["valid"]), -1)[batch["valid"]]
         rows, partners = clips.ravel(), np.roll(clips, 1, axis=0).ravel()
-        height, width, channels = np.roll(batch["image"].shape[1:], -facts.planar).tolist()
+        height, width, _ = np.roll(batch["image"].shape[1:], -facts.planar).tolist()
         weight, box = self._draw(height, width, draws)
         if "label" in batch:
             taken = np.float32((1 - weight) * box[2] * box[3] / (height * width))
             labels[rows] = labels[rows] * (1 - taken) + labels[partners] * taken
-        if "mask" in batch:
-            masks = np.moveaxis(batch["mask"], 1, -1) if facts.planar and batch["mask"].ndim == 4 else batch["mask"]
-            if masks.shape[1:3] != (height, width):
-                raise PixfeedError("your function left images and masks at different sizes, so this cannot mix both.")
-            inside = masks[:, box[0] : box[0] + box[2], box[1] : box[1] + box[3]]
-            inside[rows] = inside[partners]
-        table = np.zeros((len(batch["image"]), 6))
-        table[rows, 0], table[rows, 1:] = partners, (weight, *box)
-        block = facts.image_block
-        assert block
-        yield _native.blend(block, block, TYPES.index(facts.dtype), (height, width, channels), facts.planar, table)
+        for name, kind in facts.fields.items():
+            pixels = np.moveaxis(batch[name], 1, -1) if facts.planar and batch[name].ndim == 4 else batch[name]
+            if pixels.shape[1:3] != (height * kind._scale, width * kind._scale):
+                raise PixfeedError(
+                    f"your function left the image and {name!r} at different sizes, so this cannot mix both."
+                )
+            top, left, down, across = (side * kind._scale for side in box)
+            if isinstance(kind, Image):
+                table, block = np.zeros((len(pixels), 6)), facts.blocks[name]
+                table[rows, 0], table[rows, 1:] = partners, (weight, top, left, down, across)
+                yield _native.blend(
+                    block, block, TYPES.index(facts.dtypes[name]), pixels.shape[1:], facts.planar, table
+                )
+            else:
+                inside = pixels[:, top : top + down, left : left + across]
+                inside[rows] = inside[partners]
 
 
 @frozen
 class MixUp(Mix):
     """Blends images and one-hot labels, by one weight for the batch from Beta(alpha, alpha)."""
 
-    def _check(self, has_labels: bool, has_masks: bool, classes: int | None) -> None:
-        if has_masks:
-            raise PixfeedError("masks cannot be blended. Use CutMix, which pastes them.")
-        super()._check(has_labels, has_masks, classes)
+    def _check(self, facts: BatchFacts, has_labels: bool) -> None:
+        if not all(isinstance(kind, Image) for kind in facts.fields.values()):
+            raise PixfeedError("masks cannot be blended, nor can dense fields. Use CutMix, which pastes them.")
+        super()._check(facts, has_labels)
 
     def _draw(self, height: int, width: int, draws: Draws) -> tuple[float, Box]:
         return float(draws.beta(self.alpha)[0]), (0, 0, height, width)
@@ -81,7 +87,7 @@ class MixUp(Mix):
 
 @frozen
 class CutMix(Mix):
-    """Pastes one box from each image and mask into the next, and blends one-hot labels by its area."""
+    """Pastes one box from each sample's fields into the next, and blends one-hot labels by its area."""
 
     def _draw(self, height: int, width: int, draws: Draws) -> tuple[float, Box]:
         size = np.array([height, width])

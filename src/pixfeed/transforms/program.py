@@ -1,28 +1,30 @@
-"""A list of steps, checked, numbered for its draws, and cut where users' own functions stand."""
+"""A list of steps as instructions: checked, flattened, numbered for their draws, and cut at users' functions."""
 
 from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, cast
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pixfeed.draws import Draws, Keys, extend
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.batch import BatchStep, Mixer, on_batches
-from pixfeed.transforms.color import NOT_COLORS
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.step import Looking, Step, Value
-from pixfeed.transforms.step import naming as naming
-from pixfeed.transforms.track import Track
+from pixfeed.fields import Dense, Field, Image, Mask
+from pixfeed.plan.formats import Format
+from pixfeed.plan.plan import NOT_COLORS, Branch, Instruction, Plan, Stream
+from pixfeed.plan.shapes import check_least_size
+from pixfeed.transforms.batch import BatchFacts, BatchStep, Mixer, on_batches
+from pixfeed.transforms.choice import Choosing, Only
+from pixfeed.transforms.mask import MaskStep
+from pixfeed.transforms.step import Looking, Step, naming
 from pixfeed.transforms.views import Views
+from pixfeed.values import Value
 
 Transform = Value | Callable[..., dict[str, Any]]
-# Names a step's stream of draws: how many steps before it draw and, after Views, the view.
-Stream = tuple[int, ...]
 
 
 def stream_keys(keys: Keys, stream: Stream) -> Keys:
@@ -31,30 +33,64 @@ def stream_keys(keys: Keys, stream: Stream) -> Keys:
     return keys
 
 
-@dataclass(frozen=True)
-class Function:
-    """A user's own `f(sample)` or `f(sample, rng)`."""
-
-    call: Callable[..., Any]
-    stream: Stream
-
-    def __str__(self) -> str:
-        return getattr(self.call, "__name__", None) or type(self.call).__name__
+def chosen(instruction: Instruction, keys: Keys) -> NDArray[np.bool_] | None:
+    """The samples that get an instruction, or None for all."""
+    on = [one.choice._draw(Draws(stream_keys(keys, one.stream))) == one.number for one in instruction.branches]
+    return np.logical_and.reduce(on) if on else None
 
 
-@dataclass(frozen=True)
-class Segment:
-    """Built-in steps that run in one native task, and the users' functions after them."""
+class Segment(NamedTuple):
+    """Steps that run in one native task, and the users' functions after them."""
 
-    steps: tuple[tuple[Step, Stream], ...]
-    functions: tuple[Function, ...]
+    steps: tuple[Instruction, ...]
+    functions: tuple[Instruction, ...] = ()
 
-    def plan(self, plan: Plan, keys: Keys) -> Looking:
-        for step, stream in self.steps:
-            for track in plan.tracks:
-                track.step = step
-            with naming(step):
-                yield from step._plan(plan, Draws(stream_keys(keys, stream))) or ()
+    def planning(self, plan: Plan, keys: Keys) -> Looking:
+        """Has each step add to the plan. `keys` has one for each sample."""
+        for instruction in self.steps:
+            plan.begin(instruction, chosen(instruction, keys))
+            draws = [Draws(stream_keys(keys, instruction.stream))] if instruction.stream else []
+            with naming(instruction):
+                if isinstance(looking := instruction.step.plan(plan, *draws), Generator):
+                    yield from looking
+
+    def plan_blindly(self, plan: Plan) -> Plan:
+        """For a plan whose draws do not matter. A step that looks at pixels is shown zeros."""
+        planning, count = self.planning(plan, np.zeros(plan.size.shape[1], np.uint64)), plan.size.shape[1]
+        try:
+            next(planning)
+            while True:
+                planning.send([np.zeros(1)] * count)
+        except StopIteration:
+            return plan
+
+    def check_names(self, fields: Mapping[str, Field]) -> None:
+        for instruction in self.steps:
+            for name in (name for step in instruction.parents if isinstance(step, Only) for name in step.names):
+                if name not in fields:
+                    raise PixfeedError(f"Only names {name!r}, but the samples' fields are {list(fields)}.")
+                if isinstance(fields[name], Dense):
+                    raise PixfeedError(f"Only names {name!r}, but no step changes a Dense field. Make it an F.Image.")
+            kind = Mask if isinstance(instruction.step, MaskStep) else Image
+            if instruction.fields is not None and not any(
+                isinstance(fields[name], kind) for name in instruction.fields
+            ):
+                raise PixfeedError(f"{instruction}: it changes {kind.__name__.lower()}s, and Only names none.")
+
+
+def mask_steps(segments: Iterable[Segment], field: str) -> Segment:
+    """The steps that say how this field's mask files are read and what their ids become. They move no pixel."""
+    steps = (instruction for segment in segments for instruction in segment.steps)
+    return Segment(tuple(one for one in steps if one.step._mask_reading and one.reaches(field)))
+
+
+def mask_reading(segments: Iterable[Segment], field: str) -> str:
+    """How this field's mask files are read: as "labels", "binary", "colors" or "soft"."""
+    steps = [instruction.step for instruction in mask_steps(segments, field).steps]
+    for step in steps[1:]:
+        if step._mask_reading in ("soft", "colors"):
+            raise PixfeedError(f"{step} decides how mask files are read, so it must come before {steps[0]}.")
+    return steps[0]._mask_reading if steps else "labels"
 
 
 class Program:
@@ -67,64 +103,94 @@ class Program:
         while steps and on_batches(steps[-1]):
             last.insert(0, cast(BatchStep, steps.pop()))
         self.batch_steps = tuple(
-            (step, (-1, sum(earlier._random for earlier in last[:place])) if step._random else ())
+            Instruction(step, (-1, sum(earlier._random for earlier in last[:place])) if step._random else ())
             for place, step in enumerate(last)
         )
         place = next((place for place, step in enumerate(steps) if isinstance(step, Views)), len(steps))
         self.has_views = place < len(steps)
-        shared = _numbered(steps[:place], ())
+        shared = _instructions(steps[:place], ())
         routes = [shared]
         if place < len(steps) and isinstance(views := steps[place], Views):
-            routes = [
-                shared + _numbered([*own, *steps[place + 1 :]], (-2, view)) for view, own in enumerate(views.views)
-            ]
-        self.routes = tuple(_segments(route) for route in routes)  # one for each view
-        self.is_one_segment = [len(route) for route in self.routes] == [1]
-        for segment in itertools.chain.from_iterable(self.routes):
-            _check_order([step for step, _ in segment.steps])
+            after = steps[place + 1 :]
+            routes = [shared + _instructions([*own, *after], (-2, view)) for view, own in enumerate(views.views)]
+        self.routes = tuple(map(_segments, routes))  # one for each view
+        self.has_functions = any(len(route) > 1 for route in self.routes)
         if self.has_views and (mixer := next((step for step in last if isinstance(step, Mixer)), None)):
             raise PixfeedError(f"{mixer} cannot mix several views. Remove it, or Views.")
-        self.looks = any(isinstance(step, Step) and step._looks for route in routes for step, _ in route)
-        readings = {_mask_reading(route) for route in routes}
-        if len(readings) > 1:
-            raise PixfeedError("Views: all views must read masks alike. Put the mask steps before Views.")
-        self.mask_reading = readings.pop()
+        for segment in itertools.chain(*self.routes):
+            _check_order(segment.steps)
+        on_samples = [one for one in itertools.chain(*routes) if isinstance(one.step, Step)]
+        for field in ("", *(name for instruction in on_samples for name in instruction.fields or ())):
+            if len({mask_reading(route, field) for route in self.routes}) > 1:
+                raise PixfeedError("Views: all views must read masks alike. Put the mask steps before Views.")
+        self.looks = any(instruction.step._looks for instruction in on_samples)
+        # Whether headers alone say all that happens to a sample, in whichever batch.
+        self.plans_samples_apart = not self.looks and not any(one.step._compares for one in on_samples)
 
-    @property
-    def plans_samples_apart(self) -> bool:
-        """Whether one plan, made from headers alone, says all that happens to a sample in whichever batch."""
-        if self.looks or not self.is_one_segment:
-            return False
-        return not any(step._compares for step, _ in self.routes[0][0].steps)
+    def check_geometry(self) -> None:
+        """Plans no samples with no fields, which shows absurd sizes and misplaced geometry whatever the files are."""
+        for segment in itertools.chain(*self.routes):
+            check_least_size(segment.plan_blindly(Plan(np.zeros((2, 0), np.int64))))
 
-    def check_batch_steps(self, has_labels: bool, has_masks: bool, classes: int) -> None:
-        """Refuses those that the dataset cannot serve, unless a user's function may yet add what they need."""
-        if all(len(segments) == 1 for segments in self.routes):
-            for step, _ in self.batch_steps:
-                with naming(step):
-                    step._check(has_labels, has_masks, classes)
-                classes = classes or getattr(step, "num_classes", None) or 0
-
-    def rehearse(self, channels: int, dtype: str, has_masks: bool) -> list[Plan]:
-        """Plans an empty batch, so that a step that cannot apply fails before any file is read.
+    def rehearse(self, formats: Sequence[Format]) -> list[Plan]:
+        """Plans no samples, so that a step that cannot apply fails before any file is read.
 
         Gives the plans of the routes that have no user's function, after which nothing is known.
         """
-        plans = []
-        for first, *later in self.routes:
-            size = np.zeros((2, 0), np.int64)
-            mask = Track(size, 3 if self.mask_reading == "colors" else 1, "uint8", labels=True)
-            plan = Plan(Track(size, channels, dtype, labels=False), mask if has_masks else None)
-            planning = first.plan(plan, np.zeros(0, np.uint64))
-            track = next(planning, None)
-            try:
-                while track:
-                    track = planning.send([])
-            except StopIteration:
-                pass
-            if not later:
-                plans.append(plan)
-        return plans
+        plans = [route[0].plan_blindly(Plan(np.zeros((2, 0), np.int64), formats)) for route in self.routes]
+        return [plan for plan, route in zip(plans, self.routes, strict=True) if len(route) == 1]
+
+    def check_batch_steps(self, facts: BatchFacts, has_labels: bool) -> None:
+        """Refuses those that the dataset cannot serve, unless a user's function may yet add what they need."""
+        for instruction in self.batch_steps:
+            with naming(step := instruction.step):
+                step._check_limits()
+                if not self.has_functions:
+                    step._check(facts, has_labels)
+            facts = replace(facts, classes=facts.classes or getattr(step, "num_classes", None))
+
+
+def _instructions(steps: list[Any], prefix: Stream) -> list[Instruction]:
+    streams = ((*prefix, number) for number in itertools.count())
+    return [instruction for step in steps for instruction in _flattened(Instruction(step), streams)]
+
+
+def _flattened(instruction: Instruction, streams: Iterator[Stream]) -> Iterator[Instruction]:
+    """Each step that draws takes the next of the streams."""
+    step = instruction.step
+    _check_step(step)
+    inside = replace(instruction, parents=(*instruction.parents, step))
+    if isinstance(step, Only):
+        fields = frozenset(filter(instruction.reaches, step.names))
+        for inner in step.steps:
+            yield from _flattened(replace(inside, step=inner, fields=fields), streams)
+    elif isinstance(step, Choosing):
+        stream = next(streams)
+        own = ((*stream, number) for number in itertools.count(2))  # 1 is the draw that chooses
+        for inner, number in zip(step.transforms, step._branches(), strict=True):
+            branches = *instruction.branches, Branch(step, stream, number, step._possible())
+            yield from _flattened(replace(inside, step=inner, branches=branches), own)
+    elif instruction.fields is not None and not isinstance(step, Step):
+        raise PixfeedError(f"Only cannot hold the function in {instruction.parents[-1]}. Put that outside it.")
+    else:
+        draws = step._random if isinstance(step, Step) else _takes_rng(step)
+        yield replace(instruction, stream=next(streams) if draws else ())
+
+
+def _check_step(step: Any) -> None:
+    if on_batches(step):
+        raise PixfeedError(f"{step} acts on whole batches, so it must come after all other steps.")
+    if isinstance(step, Views):
+        raise PixfeedError("A list of steps can hold only one Views.")
+    if isinstance(step, type):
+        raise PixfeedError(f"{step.__name__} is a class. Write {step.__name__}(...).")
+    if type(step).__module__.startswith(("torchvision", "albumentations")):
+        raise PixfeedError(
+            f"{type(step).__name__} is another library's step. Use the one in pixfeed.transforms, "
+            "or call it from your own function of a sample."
+        )
+    if not isinstance(step, Step | Only | Choosing) and not callable(step):
+        raise PixfeedError(f"{step!r} is neither a step nor a function of a sample.")
 
 
 def _takes_rng(function: Callable[..., Any]) -> bool:
@@ -142,52 +208,20 @@ def _takes_rng(function: Callable[..., Any]) -> bool:
     return len(parameters) > 1 and (parameters[1].default is parameters[1].empty or parameters[1].name == "rng")
 
 
-def _numbered(steps: list[Any], prefix: Stream) -> list[tuple[Any, Stream]]:
-    numbered, drawing = [], 0
-    for step in steps:
-        if on_batches(step):
-            raise PixfeedError(f"{step} acts on whole batches, so it must come after all other steps.")
-        if isinstance(step, Views):
-            raise PixfeedError("A list of steps can hold only one Views.")
-        if isinstance(step, type):
-            raise PixfeedError(f"{step.__name__} is a class. Write {step.__name__}(...).")
-        if type(step).__module__.startswith(("torchvision", "albumentations")):
-            raise PixfeedError(
-                f"{type(step).__name__} is another library's step. Use the one in pixfeed.transforms, "
-                "or call it from your own function of a sample."
-            )
-        if not isinstance(step, Step) and not callable(step):
-            raise PixfeedError(f"{step!r} is neither a step nor a function of a sample.")
-        random = step._random if isinstance(step, Step) else _takes_rng(step)
-        numbered.append((step, (*prefix, drawing) if random else ()))
-        drawing += random
-    return numbered
-
-
-def _segments(route: list[tuple[Any, Stream]]) -> tuple[Segment, ...]:
+def _segments(route: list[Instruction]) -> tuple[Segment, ...]:
     """The last segment has no functions: it is the one that writes the batch."""
-    segments = [Segment((), ())]
-    for step, stream in route:
-        if isinstance(step, Step) and segments[-1].functions:
-            segments.append(Segment((), ()))
-        steps, functions = segments[-1].steps, segments[-1].functions
-        if isinstance(step, Step):
-            segments[-1] = Segment((*steps, (step, stream)), ())
+    segments = [Segment(())]
+    for are_steps, group in itertools.groupby(route, lambda instruction: isinstance(instruction.step, Step)):
+        if are_steps:
+            segments[-1] = Segment(tuple(group))
         else:
-            segments[-1] = Segment(steps, (*functions, Function(step, stream)))
-    return (*segments, Segment((), ())) if segments[-1].functions else tuple(segments)
+            segments[-1:] = Segment(segments[-1].steps, tuple(group)), Segment(())
+    return tuple(segments)
 
 
-def _check_order(steps: list[Step]) -> None:
+def _check_order(steps: Sequence[Instruction]) -> None:
     """Needs no pixel type, so it also covers the steps that `rehearse` cannot."""
-    for step in itertools.dropwhile(lambda step: not step._normalizes, steps):
-        if step._needs_colors:
-            raise PixfeedError(f"{step}: {NOT_COLORS}")
-
-
-def _mask_reading(route: list[tuple[Any, Stream]]) -> str:
-    steps = [step for step, _ in route if isinstance(step, Step) and step._mask_reading]
-    for step in steps[1:]:
-        if step._mask_reading in ("soft", "colors"):
-            raise PixfeedError(f"{step} decides how mask files are read, so it must come before {steps[0]}.")
-    return (steps and steps[0]._mask_reading) or "labels"
+    for first, second in itertools.combinations(steps, 2):
+        meet = second.fields is None or any(map(first.reaches, second.fields))
+        if first.step._normalizes and second.step._needs_colors and meet:
+            raise PixfeedError(f"{second}: the images {NOT_COLORS}")

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import field
+from typing import Any
 
 import numpy as np
 
 from pixfeed.draws import Draws
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.stage import CONVENTIONS, Pairs
-from pixfeed.transforms.step import Size, Step, as_pair, frozen
-
-TINY = 1e-6
+from pixfeed.plan.operations import CONVENTIONS, Pairs
+from pixfeed.plan.plan import Plan, SizeArgument
+from pixfeed.plan.sizes import following
+from pixfeed.transforms.step import TINY, Size, Step, as_column, as_pair
+from pixfeed.values import frozen
 
 
 @frozen
@@ -24,8 +25,8 @@ class Resampling(Step):
         self._check_interpolation()
         self._check_choice("convention", CONVENTIONS)
 
-    def _resize(self, plan: Plan, size: Pairs) -> None:
-        plan.resize(np.maximum(size, 1), self.interpolation, self.convention)
+    def _resize(self, plan: Plan, size: SizeArgument) -> None:
+        plan.resize(size, self.interpolation, self.convention)
 
 
 @frozen
@@ -43,14 +44,15 @@ class Resize(Resampling):
             if not isinstance(self.size, int) or self.max_size < self.size:
                 self._refuse("max_size", "at least `size`, which must then be one number")
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        if not isinstance(self.size, int):
-            return self._resize(plan, plan.pairs(self.size))
-        size = self.size * plan.size // plan.size.min(axis=0)
+    def plan(self, plan: Plan) -> None:
+        self._resize(plan, following(plan.size, self._by_short_side) if isinstance(self.size, int) else self.size)
+
+    def _by_short_side(self, before: Pairs) -> Pairs:
+        size: Pairs = self.size * before // before.min(axis=0)
         if self.max_size:
             longest = size.max(axis=0)
             size = np.where(longest > self.max_size, self.max_size * size // longest, size)
-        self._resize(plan, size)
+        return np.maximum(size, 1)
 
 
 @frozen
@@ -72,16 +74,19 @@ class ResizeToFit(Resampling):
             self._check_range("ratio_range", TINY, 1 / TINY)
 
     @property
-    def _random(self) -> bool:  # type: ignore[override]
+    def _random(self) -> bool:
         return self.ratio_range is not None
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        box, sides = plan.pairs(as_pair(self.size)), plan.size
-        if self.ratio_range:
-            box = (box * draws.uniform(*self.ratio_range)).astype(np.int64)
+    def plan(self, plan: Plan, draws: Draws | None = None) -> None:
+        ratios = self.ratio_range or (1, 1)
+        self._resize(plan, following(plan.size, self._fitted, draws.uniform(*ratios) if draws else 1, extremes=ratios))
+
+    def _fitted(self, before: Pairs, ratio: Any) -> Pairs:
+        box, sides = (as_column(self.size) * ratio).astype(np.int64), before
         if self.either_way:
             box, sides = np.sort(box, axis=0), np.sort(sides, axis=0)
-        self._resize(plan, (plan.size * (box / sides).min(axis=0) + 0.5).astype(np.int64))
+        size: Pairs = (before * (box / sides).min(axis=0) + 0.5).astype(np.int64)
+        return np.maximum(size, 1)
 
 
 @frozen
@@ -90,16 +95,19 @@ class RandomScale(Resampling):
 
     low: float
     high: float
-    _random = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_numbers("low", TINY, 1 / TINY)
         self._check_numbers("high", self.low, 1 / TINY)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        factor = draws.uniform(self.low, self.high).astype(np.float32)
-        self._resize(plan, (plan.size.astype(np.float32) * factor).astype(np.int64))
+    def plan(self, plan: Plan, draws: Draws) -> None:
+        ends = self.low, self.high
+        self._resize(plan, following(plan.size, _scaled, draws.uniform(*ends), extremes=ends))
+
+
+def _scaled(size: Pairs, factor: Any) -> Pairs:
+    return np.maximum((size.astype(np.float32) * np.asarray(factor, np.float32)).astype(np.int64), 1)
 
 
 @frozen
@@ -109,7 +117,6 @@ class RandomResizedCrop(Resampling):
     size: Size
     scale: tuple[float, float] = (0.08, 1.0)
     ratio: tuple[float, float] = (3 / 4, 4 / 3)
-    _random = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -117,7 +124,7 @@ class RandomResizedCrop(Resampling):
         self._check_range("scale", 0, 1 / TINY)
         self._check_range("ratio", TINY, 1 / TINY)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         attempts = 10
         height, width = plan.size
         area = draws.uniform(*self.scale, attempts) * (height * width)
@@ -131,5 +138,5 @@ class RandomResizedCrop(Resampling):
             allowed = np.rint([width / self.ratio[0], height * self.ratio[1]]).astype(np.int64)
             size = np.where(found, size, np.clip(allowed, 1, plan.size))
             start = np.where(found, start, (plan.size - size) // 2)
-        plan.window(start, size)
-        self._resize(plan, plan.pairs(as_pair(self.size)))
+        plan.window(start, size, fill=None)
+        self._resize(plan, as_pair(self.size))

@@ -1,4 +1,4 @@
-"""Steps that change the images' values and leave the masks alone."""
+"""Steps that change the images' values, and no other field's."""
 
 from __future__ import annotations
 
@@ -8,31 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.stage import Affine
-from pixfeed.transforms.step import Step, frozen
-from pixfeed.transforms.track import Track
+from pixfeed.plan.formats import Format
+from pixfeed.plan.operations import Effect, Reorder, Rescale
+from pixfeed.plan.plan import Plan
+from pixfeed.transforms.step import Step
+from pixfeed.values import LARGEST_FLOAT, frozen
 
 PerChannel = float | tuple[float, ...]
 
 
-def _for_each_channel(name: str, values: PerChannel, channels: int) -> tuple[float, ...]:
+def _for_each_channel(name: str, values: PerChannel, image: Format) -> tuple[float, ...]:
     values = values if isinstance(values, tuple) else (values,)
-    if len(values) not in (1, channels):
+    if len(values) not in (1, image.channels):
         raise PixfeedError(
-            f"{name} has {len(values)} values, but the images have {channels} channels. "
+            f"{name} has {len(values)} values, but the {image.noun} have {image.channels} channels. "
             "Give one for each, or change Decode(color=...)."
         )
-    return values * (channels // len(values))
+    return values * (image.channels // len(values))
 
 
-def _swap_red_and_blue(image: Track) -> None:
+def _swap_red_and_blue(plan: Plan, image: Format) -> None:
     if image.channels not in (3, 4):
-        raise PixfeedError(f'the images have {image.channels} channels, not RGB. Use Decode(color="rgb").')
-    image.reorder((2, 1, 0, 3)[: image.channels])
-    image.bgr = not image.bgr
+        raise PixfeedError(f'the {image.noun} have {image.channels} channels, not RGB. Use Decode(color="rgb").')
+    plan.change(Reorder(image.name, (2, 1, 0, 3)[: image.channels]), bgr=not image.bgr)
 
 
 @frozen
@@ -69,13 +68,18 @@ class Normalize(Step):
             raise PixfeedError(f"Normalize.preset: there is no {name!r}; choose from {', '.join(presets)}.")
         return presets[name]
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        image = plan.image
-        if self.bgr:
-            _swap_red_and_blue(image)
-        mean = _for_each_channel("mean", self.mean, image.channels)
-        std = _for_each_channel("std", self.std, image.channels)
-        image.normalize(Affine(1 / image.white if self.scale is None else self.scale, False, mean, std))
+    def plan(self, plan: Plan) -> None:
+        for image in plan.images():
+            if self.bgr:
+                _swap_red_and_blue(plan, image)
+            mean, std = _for_each_channel("mean", self.mean, image), _for_each_channel("std", self.std, image)
+            rescale = Rescale(image.name, 1 / image.white if self.scale is None else self.scale, False, mean, std)
+            # Only 8-bit images are sure to come near their white.
+            ends = (0, 255) if image.dtype == "uint8" else (0,)
+            peak = max(abs(value) for end in ends for value in rescale.of((end,) * image.channels))
+            if not peak <= LARGEST_FLOAT:
+                raise PixfeedError("it gives values past the range of float32. Check mean, std and scale.")
+            plan.change(rescale, dtype="float32", normalized=True, peak=peak)
 
 
 @frozen
@@ -84,9 +88,9 @@ class Standardize(Step):
 
     _for_all = _normalizes = True
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        plan.image.effect("standardize", dtype="float32")
-        plan.image.normalized = True
+    def plan(self, plan: Plan) -> None:
+        for image in plan.images():
+            plan.change(Effect(image.name, "standardize"), dtype="float32", normalized=True, peak=0)
 
 
 @frozen
@@ -95,8 +99,9 @@ class BGR(Step):
 
     _for_all = True
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        _swap_red_and_blue(plan.image)
+    def plan(self, plan: Plan) -> None:
+        for image in plan.images():
+            _swap_red_and_blue(plan, image)
 
 
 @frozen
@@ -111,7 +116,7 @@ class SubtractImage(Step):
             image = np.array(self.image)
         except ValueError:
             self._refuse("image", "an array")
-        if image.ndim != 3 or image.dtype.kind not in "iuf" or not np.isfinite(image).all():
+        if image.ndim != 3 or image.dtype.kind not in "iuf" or not (np.abs(image, dtype=float) <= LARGEST_FLOAT).all():
             raise PixfeedError(
                 f"SubtractImage: the image must be finite numbers of shape (height, width, channels), "
                 f"not {image.dtype} of shape {image.shape}."
@@ -129,12 +134,12 @@ class SubtractImage(Step):
     def _shown(self, name: str) -> str:
         return f"<array of shape {self.image.shape}>"
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan) -> None:
         *size, channels = self.image.shape
-        if channels != plan.image.channels:
-            raise PixfeedError(f"the samples have {plan.image.channels} channels, not {channels}.")
-        if (wrong := np.not_equal(size, plan.size.T).any(axis=1)).any():
-            found = tuple(plan.size[:, wrong.argmax()].tolist())
-            raise PixfeedError(f"a sample has the size {found}, not {tuple(size)}. Resize before this step.")
-        plan.image.effect("subtract", constants=self.image, dtype="float32")
-        plan.image.normalized = True
+        for image in plan.images():
+            if channels != image.channels:
+                raise PixfeedError(f"the {image.noun} have {image.channels} channels, not {channels}.")
+            if (wrong := np.not_equal(size, (sizes := plan.size_of(image.name)).T).any(axis=1)).any():
+                found = tuple(sizes[:, wrong.argmax()].tolist())
+                raise PixfeedError(f"a sample has the size {found}, not {tuple(size)}. Resize before this step.")
+            plan.change(Effect(image.name, "subtract", constants=self.image), dtype="float32", normalized=True, peak=0)

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.step import Value, frozen
+from pixfeed.values import Value, frozen
 
 
 @frozen
 class Views(Value):
-    """Runs each list of steps on the same sample, with draws of its own. `image` and `mask` become lists.
+    """Runs each list of steps on the same sample, with draws of its own. Each field becomes a list.
 
     Steps before this one are shared, draws included; steps after it run on each view.
     """

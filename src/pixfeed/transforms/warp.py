@@ -1,4 +1,4 @@
-"""Steps that move image and mask together, in ways that cannot be undone.
+"""Steps that turn, shear and bend a sample.
 
 A matrix takes a place (x, y) in the result to its place in the source, with pixel centres at halves.
 It is given as its first eight elements, each a number or one for each sample; the ninth is 1.
@@ -14,12 +14,13 @@ import numpy as np
 
 from pixfeed import _native
 from pixfeed.draws import Draws
+from pixfeed.plan.operations import Pairs
+from pixfeed.plan.plan import Plan
+from pixfeed.plan.sizes import Bounds, RuledSize, unchanged
 from pixfeed.transforms.degrade import MOST_TAPS
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.size import TINY
-from pixfeed.transforms.stage import Pairs
-from pixfeed.transforms.step import Step, as_range, frozen
+from pixfeed.transforms.step import TINY, Step, as_range
 from pixfeed.transforms.window import Filling
+from pixfeed.values import frozen
 
 Matrix = Sequence[Any]
 _MOST_DEGREES = 36000
@@ -44,15 +45,13 @@ def middle(size: Pairs) -> Any:
 @frozen
 class Warping(Filling):
     interpolation: str = field(default="nearest", kw_only=True)
-    _random = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_interpolation()
 
-    def _warp(self, plan: Plan, matrix: Matrix, *, size: Pairs | None = None, chosen: Any = True) -> None:
-        arguments = (*(plan.size if size is None else size), *matrix)
-        plan.warp("warp", arguments, self.interpolation, self.fill, self.mask_fill, size=size, chosen=chosen)
+    def _warp(self, plan: Plan, matrix: Matrix, *, size: RuledSize | None = None, where: Any = True) -> None:
+        plan.warp_back(matrix, size, self.interpolation, (self.fill, self.mask_fill), where)
 
 
 @frozen
@@ -82,14 +81,25 @@ class RandomRotation(Turning):
         if self.expand and self.center is not None:
             self._refuse("center", "None with expand=True, where it would make no difference")
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         linear, center = turning(draws.uniform(*as_range(self.degrees))), self._center(plan)
         if not self.expand:
             return self._warp(plan, affine(linear, center, center))
-        reach = (abs(linear[0]) * plan.size + abs(linear[1]) * plan.size[::-1]) / 2
-        size = np.ceil(plan.size / 2 + reach) - np.floor(plan.size / 2 - reach)
-        size = np.where(linear[0] == 0, plan.size[::-1], size).astype(np.int64)
-        self._warp(plan, affine(linear, center, middle(size)), size=size)
+        size = _expanded(plan.size, linear)
+        self._warp(plan, affine(linear, center, middle(size)), size=RuledSize(size, self._expanded_bounds))
+
+    def _expanded_bounds(self, bounds: Bounds) -> Bounds:
+        least, most = as_range(self.degrees)
+        if bounds.is_exact and least == most:
+            return Bounds.around([_expanded(bounds.corners(), turning(least))])
+        diagonal = int(np.hypot(*bounds.high)) + 3
+        return Bounds((1, 1), (diagonal, diagonal))
+
+
+def _expanded(size: Pairs, linear: Matrix) -> Pairs:
+    reach = (abs(linear[0]) * size + abs(linear[1]) * size[::-1]) / 2
+    grown = np.ceil(size / 2 + reach) - np.floor(size / 2 - reach)
+    return np.where(linear[0] == 0, size[::-1], grown).astype(np.int64)
 
 
 @frozen
@@ -114,7 +124,7 @@ class RandomAffine(Turning):
         elif self.shear is not None:
             self._check_spread("shear", 89, -89, 89)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         angle = np.radians(draws.uniform(*as_range(self.degrees)))
         shift = np.rint(draws.uniform(-1, 1, 2) * np.array(self.translate or (0, 0))[:, None] * plan.size[::-1])
         scale = draws.uniform(*self.scale or (1, 1))
@@ -141,7 +151,7 @@ class RandomPerspective(Warping):
         self._check_numbers("distortion_scale", 0, 1)
         self._check_numbers("p", 0, 1)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         sides = plan.size[::-1]
         bound = (self.distortion_scale * (sides // 2)).astype(np.int64) + 1
         inwards = draws.below(np.tile(bound, (4, 1)), 8).reshape(4, *sides.shape)
@@ -162,7 +172,7 @@ class RandomPerspective(Warping):
         solvable = convex & (np.linalg.slogdet(equations).sign != 0)
         equations[~solvable] = np.eye(8)
         matrix = np.linalg.solve(equations, targets.reshape(-1, 8, 1))[..., 0]
-        self._warp(plan, list(matrix.T), chosen=draws.chance(self.p) & solvable)
+        self._warp(plan, list(matrix.T), where=draws.chance(self.p) & solvable)
 
 
 @frozen
@@ -178,9 +188,9 @@ class ElasticTransform(Warping):
         self._check_numbers("alpha", 0, 1 / TINY)
         self._check_numbers("sigma", 0, MOST_TAPS // 8)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         arguments = draws.seeds(), self.alpha / 2, int(8 * self.sigma + 1) | 1, max(self.sigma, TINY)
-        plan.warp("elastic", arguments, self.interpolation, self.fill, self.mask_fill)
+        plan.elastic(arguments, self.interpolation, (self.fill, self.mask_fill))
 
 
 @frozen
@@ -188,13 +198,16 @@ class RandomRotate90(Step):
     """By zero to three quarter turns, all equally likely, with probability `p`."""
 
     p: float = 1.0
-    _random = True
 
     def __post_init__(self) -> None:
         self._check_numbers("p", 0, 1)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan, draws: Draws) -> None:
         quarters = draws.below(4) * draws.chance(self.p)
         size = np.where(quarters % 2, plan.size[::-1], plan.size)
         matrix = affine(turning(90 * quarters), middle(plan.size), middle(size))
-        plan.warp("warp", (*size, *matrix), "nearest", 0, 0, size=size, chosen=quarters > 0)
+        plan.warp_back(matrix, RuledSize(size, _either_way if self.p else unchanged), None, (0, 0), quarters > 0)
+
+
+def _either_way(bounds: Bounds) -> Bounds:
+    return Bounds.around([bounds.corners(), bounds.corners()[::-1]])

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
-from pixfeed.transforms.mask import HIGHEST_ID, LOWEST_ID, ids_of
-from pixfeed.transforms.plan import Plan
-from pixfeed.transforms.stage import Pairs
-from pixfeed.transforms.step import Looking, Size, Step, as_pair, frozen
-from pixfeed.transforms.track import Fill
+from pixfeed.fields import Fill
+from pixfeed.plan.operations import Effect, Pairs
+from pixfeed.plan.plan import Plan, SizeArgument
+from pixfeed.plan.sizes import following
+from pixfeed.transforms.mask import HIGHEST_ID, LOWEST_ID, check_ids
+from pixfeed.transforms.step import Looking, Size, Step, as_column, as_pair
+from pixfeed.values import frozen
 
 Padding = int | tuple[int, ...]
 PADDING_MODES = ("edge", "reflect", "symmetric", "constant")
@@ -29,7 +32,7 @@ class Filling(Step):
         self._check_numbers("fill", many=True)
         self._check_numbers("mask_fill", -(2**31), 2**31 - 1)
 
-    def _window(self, plan: Plan, start: Pairs, size: Pairs) -> None:
+    def _window(self, plan: Plan, start: ArrayLike, size: SizeArgument) -> None:
         plan.window(start, size, self.fill, self.mask_fill)
 
 
@@ -43,13 +46,14 @@ class Bordering(Filling):
 
     def _pad(self, plan: Plan, padding: Padding) -> None:
         left, top, right, bottom = ((padding,) * 4 if isinstance(padding, int) else padding * 2)[:4]
-        self._grow(plan, plan.pairs((top, left)), plan.size + plan.pairs((top + bottom, left + right)))
+        added = as_column((top + bottom, left + right))
+        self._grow(plan, (-top, -left), following(plan.size, lambda size: size + added))
 
-    def _grow(self, plan: Plan, before: Pairs, size: Pairs) -> None:
+    def _grow(self, plan: Plan, start: ArrayLike, size: SizeArgument) -> None:
         if self.padding_mode == "constant":
-            self._window(plan, -before, size)
+            self._window(plan, start, size)
         else:
-            plan.extend(before, size, PADDING_MODES.index(self.padding_mode))
+            plan.extend(start, size, PADDING_MODES.index(self.padding_mode))
 
 
 @frozen
@@ -62,11 +66,11 @@ class CenterCrop(Filling):
         super().__post_init__()
         self._check_integers("size", (2,))
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        size = plan.pairs(as_pair(self.size))
-        spare = plan.size - size
+    def plan(self, plan: Plan) -> None:
+        spare = plan.size - as_column(self.size)
         # Halves round as torchvision's do: to even in a crop, and towards the top left in padding.
-        self._window(plan, np.where(spare > 0, np.rint(spare / 2).astype(np.int64), -(-spare // 2)), size)
+        start = np.where(spare > 0, np.rint(spare / 2).astype(np.int64), -(-spare // 2))
+        self._window(plan, start, as_pair(self.size))
 
 
 @frozen
@@ -82,7 +86,6 @@ class RandomCrop(Bordering):
     pad_if_needed: bool = field(default=True, kw_only=True)
     cat_max_ratio: float = field(default=1, kw_only=True)
     ignore_index: int = field(default=255, kw_only=True)
-    _random = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -96,36 +99,36 @@ class RandomCrop(Bordering):
     def _looks(self) -> bool:  # type: ignore[override]
         return self.cat_max_ratio < 1
 
-    def _plan(self, plan: Plan, draws: Draws) -> Looking | None:
+    def plan(self, plan: Plan, draws: Draws) -> Looking | None:
         if self.padding:
             self._pad(plan, self.padding)
-        size = plan.pairs(as_pair(self.size))
-        if self.cat_max_ratio < 1 and plan.mask:
-            return self._plan_by_mask(plan, draws, size)
-        self._crop(plan, draws.below(np.maximum(plan.size - size, 0) + 1, 2), size)
+        seen = np.minimum(plan.size, as_column(self.size))
+        if self.cat_max_ratio < 1 and plan.masks():
+            return self._plan_by_mask(plan, draws, seen)
+        self._crop(plan, draws.below(plan.size - seen + 1, 2))
         return None
 
-    def _plan_by_mask(self, plan: Plan, draws: Draws, size: Pairs) -> Looking:
-        if not (mask := ids_of(plan)) or mask.channels != 1:
+    def _plan_by_mask(self, plan: Plan, draws: Draws, seen: Pairs) -> Looking:
+        mask = check_ids(plan.formats.get("mask") or plan.masks()[0])
+        if mask.channels != 1:
             raise PixfeedError("cat_max_ratio needs masks of one channel of ids. Put MaskColors before this step.")
-        seen, count = np.minimum(plan.size, size), size.shape[1]
         starts = draws.below(np.tile(plan.size - seen + 1, (TRIES + 1, 1)), 2 * (TRIES + 1))
-        plan.check_aligned()
-        look = mask.fork()
+        plan.check_aligned([mask])
         arguments = (*seen, self.cat_max_ratio, self.ignore_index, *starts[:-2])
-        look.effect("first_mixed_window", arguments, dtype="uint8", size=np.ones_like(size))
-        found = np.array((yield look), np.int64).reshape(count)
+        look = plan.measured(Effect(mask.name, "first_mixed_window", arguments, size=np.ones_like(seen)))
+        found = np.array((yield mask.name, look), np.int64).ravel()
         # The frames of a clip share their draws, and must share the window too: the first frame's.
         _, firsts, clips = np.unique(draws.keys(), return_index=True, return_inverse=True)
         rows = 2 * found[firsts[clips]] + np.arange(2)[:, None]
-        self._crop(plan, np.take_along_axis(starts, rows, axis=0), size)
+        self._crop(plan, np.take_along_axis(starts, rows, axis=0))
 
-    def _crop(self, plan: Plan, start: Pairs, size: Pairs) -> None:
+    def _crop(self, plan: Plan, start: Pairs) -> None:
+        wanted = as_column(self.size)
         if not self.pad_if_needed:
-            size = np.minimum(plan.size, size)
-        elif self.padding_mode != "constant":
-            self._grow(plan, np.zeros_like(size), np.maximum(plan.size, size))
-        self._window(plan, start, size)
+            return self._window(plan, start, following(plan.size, lambda size: np.minimum(size, wanted)))
+        if self.padding_mode != "constant":
+            self._grow(plan, (0, 0), following(plan.size, lambda size: np.maximum(size, wanted)))
+        self._window(plan, start, as_pair(self.size))
 
 
 @frozen
@@ -138,7 +141,7 @@ class Pad(Bordering):
         super().__post_init__()
         self._check_integers("padding", (2, 4), low=0)
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
+    def plan(self, plan: Plan) -> None:
         self._pad(plan, self.padding)
 
 
@@ -167,12 +170,13 @@ class PadTo(Filling):
     def _compares(self) -> bool:  # type: ignore[override]
         return self.size == "largest"
 
-    def _plan(self, plan: Plan, draws: Draws) -> None:
-        size = plan.size
+    def plan(self, plan: Plan) -> None:
         if self.size == "largest":
-            size = np.maximum(size, size.max(axis=1, keepdims=True, initial=1))
-        elif self.size is not None:
-            size = np.maximum(size, plan.pairs(as_pair(self.size)))
-        if self.multiple:
-            size = size + (self.remainder - size) % self.multiple
-        self._window(plan, np.zeros_like(size), size)
+            least, alone = plan.size.max(axis=1, keepdims=True, initial=1), as_column(1)
+        else:
+            least = alone = as_column(self.size or 1)
+        self._window(plan, (0, 0), following(plan.size, self._padded, least, extremes=[alone]))
+
+    def _padded(self, before: Pairs, least: Any) -> Pairs:
+        size: Pairs = np.maximum(before, least)
+        return size + (self.remainder - size) % self.multiple if self.multiple else size

@@ -1,42 +1,48 @@
-"""A contact sheet: each image beside its overlay, with captions and a legend."""
+"""A contact sheet: each sample's fields side by side, with captions and a legend."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from pixfeed.viewing.overlay import id_color, overlay
+from pixfeed.viewing.overlay import id_color
 
 _CELL, _GAP, _LINE, _KEY_WIDTH, _MOST_KEYS = 224, 8, 20, 76, 96
 _PAPER, _INK = (245, 245, 245), (40, 40, 40)
 
 
-def contact_sheet(
-    images: Sequence[NDArray[np.uint8]], masks: Sequence[NDArray[Any]] | None, captions: Sequence[str]
-) -> Image.Image:
-    """Images may differ in size. `masks` holds one (H, W) array for each."""
-    panels = [[image] if masks is None else [image, overlay(image, masks[i])] for i, image in enumerate(images)]
-    fitted = [[_fitted(panel) for panel in sample] for sample in panels]
-    cell_width, cell_height = (max(sample[0].size[axis] for sample in fitted) for axis in (0, 1))
-    cell_width = max(cell_width, _CELL // 2)
-    across = min(len(images), 6 // len(panels[0]))
-    step_x, step_y = len(panels[0]) * (cell_width + 2) + _GAP, cell_height + _LINE + _GAP
-    width, grid_height = across * step_x + _GAP, math.ceil(len(images) / across) * step_y + _GAP
-    ids = sorted({label for mask in masks or () if mask.dtype.kind != "f" for label in np.unique(mask).tolist()})
+class Picture(NamedTuple):
+    panels: dict[str, NDArray[np.uint8]]  # (H, W, 3), by field
+    masks: list[NDArray[Any]]  # whose ids the legend lists
+    caption: str
+
+
+def contact_sheet(pictures: Sequence[Picture]) -> Image.Image:
+    """Samples may differ in size."""
+    fitted = [[_fitted(panel) for panel in picture.panels.values()] for picture in pictures]
+    cell_width, cell_height = (max(panel.size[axis] for sample in fitted for panel in sample) for axis in (0, 1))
+    cell_width, panels = max(cell_width, _CELL // 2), max(map(len, fitted))
+    across = min(len(pictures), max(6 // panels, 1))
+    step_x, step_y = panels * (cell_width + 2) + _GAP, cell_height + _LINE + _GAP
+    width, grid_height = across * step_x + _GAP, math.ceil(len(pictures) / across) * step_y + _GAP
+    masks = [mask for picture in pictures for mask in picture.masks if mask.dtype.kind != "f"]
+    ids = sorted({label for mask in masks for label in np.unique(mask).tolist()})
     keys_across = (width - _GAP) // _KEY_WIDTH
     legend_height = math.ceil(min(len(ids), _MOST_KEYS + 1) / keys_across) * _LINE + _GAP * bool(ids)
 
     sheet = Image.new("RGB", (width, grid_height + legend_height), _PAPER)
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
-    for number, (sample, caption) in enumerate(zip(fitted, captions, strict=True)):
+    for number, (sample, (names, _, caption)) in enumerate(zip(fitted, pictures, strict=True)):
         left, top = _GAP + number % across * step_x, _GAP + number // across * step_y
-        for place, panel in enumerate(sample):
-            sheet.paste(panel, (left + place * (panel.width + 2), top))
+        for place, (panel, name) in enumerate(zip(sample, names, strict=True)):
+            sheet.paste(panel, (start := left + place * (sample[0].width + 2), top))
+            if names.keys() - {"image", "mask"}:
+                draw.text((start + 4, top + 2), name, _PAPER, font, stroke_width=2, stroke_fill=_INK)
         text = "".join(letter if letter.isprintable() else "?" for letter in caption[-200:])
         while draw.textlength(text, font) > step_x - _GAP:
             text = "..." + text[4:]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixfeed.viewing.overlay import overlay
-from pixfeed.viewing.restore import viewable_images, viewable_masks
+from pixfeed.viewing.pictures import viewable_images, viewable_masks
 
 
 def to_tensorboard(

@@ -1,0 +1,160 @@
+"""Parquet and Arrow tables, of paths or of encoded images."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pixfeed.datasets.dataset import Dataset
+from pixfeed.datasets.layouts.listed import Listed
+from pixfeed.datasets.layouts.parts import find_parts
+from pixfeed.datasets.naming import PathArg, is_image
+from pixfeed.datasets.problems import refusal
+from pixfeed.datasets.roles import IMAGE_NAMES, LABEL_NAMES, MASK_NAMES, NOT_IMAGE_NAMES, Roles
+from pixfeed.datasets.table import RESERVED, Column
+from pixfeed.datasets.text import CHUNK, Text
+from pixfeed.storage import containers, tree
+from pixfeed.storage.remote import scanning
+from pixfeed.storage.tables import TableFile, arrow
+
+
+@scanning()
+def scan_table(
+    paths: PathArg | Iterable[PathArg],
+    root: PathArg | None = None,
+    *,
+    image: str | None = None,
+    mask: str | None = None,
+    label: str | None = None,
+    classes: Sequence[str] | None = None,
+) -> Dataset:
+    """Parquet or Arrow files: one, a folder, a glob or a list. A column holds encoded images, or their paths.
+
+    Paths start from `root`, by default the files' folder. `image`, `mask` and `label` choose columns where their
+    names do not make them plain. Other columns of numbers or text ride along into each batch.
+    """
+    blobs = find_parts(paths, containers.TABLES)
+    containers.open_all(blobs)
+    files = [file for blob in blobs if isinstance(file := containers.opened(blob), TableFile)]
+    folder = tree.common([tree.split(blob.path)[0] for blob in blobs])
+    listed = Listed(blobs[0].path, folder if root is None else root)
+    if not (files := [file for file in files if file.rows]):
+        raise refusal(f"Found no images in {blobs[0].path}. The table has no rows.")
+    first, pa = files[0], arrow(blobs[0].path)
+    for file in files:
+        if sorted(file.schema.names) != sorted(set(first.schema.names)):
+            raise refusal(
+                f"{file.blob.path} has the columns {file.schema.names}, and {first.blob.path} has "
+                f"{first.schema.names}. Give each file the same columns, once each."
+            )
+    image, mask, label = _roles(pa, first, image, mask, label)
+    names = _class_names(first, label)
+    labels = [file.column(label) for file in files] if label else []
+    if names and all(values.cast(pa.string()).unique().to_pylist() == ["-1"] for values in labels):
+        labels = []  # how Hugging Face marks a test set whose labels are withheld
+    listed.lists, listed.starts, done = [], [], 0
+    for number, file in enumerate(files):
+        listed.lists.append(tree.relative(file.blob.path, folder))
+        listed.starts.append(done)
+        images, masks = _paths(file, image, listed), None if mask is None else _paths(file, mask, listed)
+        spellings = _spellings(labels[number], _class_names(file, label)) if labels else None
+        for start in range(0, file.rows, CHUNK):
+            part = slice(start, start + CHUNK)
+            lines = done + 1 + np.arange(file.rows)[part]
+            listed.add(lines, images[part], masks and masks[part], spellings and spellings[part])
+        done += file.rows
+    extras: dict[str, Column] = {}
+    for name in first.schema.names:
+        if name not in (image, mask, label) and (column := _extra(pa, files, name)) is not None:
+            while name in (*RESERVED, "label", *extras):
+                name += "_column"
+            extras[name] = column
+    return Dataset(listed.finish(names if classes is None and labels else classes, extras))
+
+
+def _is_text(pa: Any, kind: Any) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
+
+
+def _is_number(pa: Any, kind: Any) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
+
+
+def _roles(
+    pa: Any, file: TableFile, image: str | None, mask: str | None, label: str | None
+) -> tuple[str, str | None, str | None]:
+    roles, kinds = Roles(file.blob.path, file.schema.names), list(enumerate(file.schema.types))
+    texts = [at for at, kind in kinds if _is_text(pa, kind)]
+    numbers = [at for at, kind in kinds if _is_number(pa, kind)]
+    encoded = list(map(roles.names.index, file.encoded))
+    for role, choice, among in ("image", image, encoded), ("mask", mask, encoded), ("label", label, numbers):
+        roles.choose(role, choice, texts + among)
+    paths = [at for at in texts if any(map(is_image, file.column(roles.names[at])[:200].drop_null().to_pylist()))]
+    roles.take("mask", roles.named(NOT_IMAGE_NAMES, encoded + paths), roles.named(MASK_NAMES, texts))
+    for among in encoded, paths:  # a name beside the bytes only says where they came from
+        others = [at for at in among if at in roles.free]
+        roles.take("image", roles.named(IMAGE_NAMES, among), others * (len(others) == 1))
+    roles.take("image", roles.named(IMAGE_NAMES, texts) * (not encoded))
+    roles.take_label(
+        roles.named(LABEL_NAMES, texts + numbers), (at for at, kind in kinds if pa.types.is_floating(kind))
+    )
+    found = roles.by_name()
+    return found["image"], found.get("mask"), found.get("label")
+
+
+def _class_names(file: TableFile, label: str | None) -> list[str] | None:
+    """Hugging Face keeps them beside the schema."""
+    with suppress(KeyError, TypeError, ValueError):
+        return list(map(str, json.loads(file.schema.metadata[b"huggingface"])["info"]["features"][label]["names"]))
+    return None
+
+
+def _paths(file: TableFile, column: str, listed: Listed) -> list[str]:
+    if column not in file.encoded:
+        return _strings(file.column(column))
+    root = listed.finder.root
+    start = tree.join(file.blob.path, column, "").removeprefix(tree.join(root, ""))
+    paths = [f"{start}{row}" for row in range(file.rows)]
+    if empty := file.empty_rows(column):
+        has_paths = "path" in getattr(file.schema.field(column).type, "names", ())
+        written = _strings(file.column(column, "path")) if has_paths else [""] * file.rows
+        for row in empty:
+            paths[row] = written[row]
+    return paths
+
+
+def _strings(values: Any) -> list[str]:
+    return [(value or "").replace("\0", "\ufffd") for value in values.to_pylist()]
+
+
+def _spellings(values: Any, names: list[str] | None) -> list[str]:
+    """Labels as a manifest would write them."""
+
+    def spelt(value: Any) -> str:
+        if isinstance(value, int):
+            return names[value] if names and 0 <= value < len(names) else str(int(value))
+        return "" if value is None else str(value).strip()
+
+    return list(map(spelt, values.to_pylist()))
+
+
+def _extra(pa: Any, files: list[TableFile], name: str) -> Column | None:
+    """None for a column that is left out."""
+    kinds = [file.schema.field(name).type for file in files]
+    if name.startswith("__index_level_"):  # pandas wrote it
+        return None
+    if all(_is_text(pa, kind) for kind in kinds):
+        return Text.of([value for file in files for value in _strings(file.column(name))])
+    if all(_is_number(pa, kind) for kind in kinds):
+        columns = [file.column(name) for file in files]
+        plain = [column.cast(getattr(column.type, "value_type", column.type)) for column in columns]
+        return np.concatenate(
+            [(column.cast(pa.float64(), safe=False) if column.null_count else column).to_numpy() for column in plain]
+        )
+    return None

@@ -1,0 +1,159 @@
+"""Text files whose lines are `image`, `image mask` or `image label`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from pixfeed.datasets.dataset import Dataset
+from pixfeed.datasets.labels import is_number
+from pixfeed.datasets.layouts.headers import is_header
+from pixfeed.datasets.layouts.listed import NOT_UTF8, Listed, is_utf8, line_blocks
+from pixfeed.datasets.naming import EXTENSIONS, PathArg, is_image
+from pixfeed.storage import tree
+from pixfeed.storage.remote import scanning
+
+Form = Literal["an image alone", "an image and a mask", "an image and a number", "an image and a class name"]
+
+_EXTENSION = "|".join(map(re.escape, EXTENSIONS))
+_AFTER_IMAGE = re.compile(rf"(?:{_EXTENSION})(?=\s)", re.IGNORECASE)
+_MARKED_WORD = re.compile(r"""\s[#"']""")
+_COMMENT = re.compile(r"\s+#")
+_QUOTED = re.compile(r"""(?:"([^"]+)"|'([^']+)'|([^\s"']\S*))(?:\s+(?:"([^"]+)"|'([^']+)'|([^\s"']\S*)))?""")
+
+
+@scanning()
+def scan_list(file: PathArg, root: PathArg | None = None, *, classes: Sequence[str] | None = None) -> Dataset:
+    """Lines of `image`, `image mask` or `image label`. Paths start from `root`, else the list's folder."""
+    listed = Listed(file, root)
+    parser = _Parser(listed)
+    with tree.open_text(listed.file) as text:
+        number = 1
+        for lines in line_blocks(text, listed.file):
+            if not parser.take_regular(lines, number):
+                parser.take_each(lines, number)
+            number += len(lines)
+    return Dataset(listed.finish(classes, {}))
+
+
+class _Parser:
+    def __init__(self, listed: Listed) -> None:
+        self._listed = listed
+        self._find = listed.finder.find
+        self._form: Form | None = None  # that of the first row, which all must share
+        self._first_line = 0
+
+    def take_regular(self, lines: list[str], number: int) -> bool:
+        """Takes a block at once if its lines are bare words in the list's form."""
+        block = "".join(lines)
+        if self._form is None or not is_utf8(block):
+            return False
+        if any(mark in block for mark in "#\"'") and _MARKED_WORD.search(" " + block):
+            return False
+        width = 1 if self._form == "an image alone" else 2
+        # A NUL at each line's end shows, after one split, whether every line has `width` words.
+        words = " \0 ".join(lines).split()
+        if len(words) != len(lines) * (width + 1) - 1 or words[width :: width + 1].count("\0") < len(lines) - 1:
+            return False
+        seconds = words[1::3] if width == 2 else []
+        if self._form != "an image and a mask" and any(self._form_of(word) != self._form for word in set(seconds)):
+            return False
+        self._add(np.arange(number, number + len(lines)), words[:: width + 1], seconds)
+        return True
+
+    def take_each(self, lines: list[str], start: int) -> None:
+        numbers, images, seconds = [], [], []
+        for number, line in enumerate(map(str.strip, lines), start):
+            if not line or (self._form is None and is_header(line.split()) and not self._find(line.split()[0])):
+                continue
+            readings = self._readings(line)
+            if line.startswith("#") and not any(self._listed.finder.is_file(image) for image, _ in readings):
+                continue
+            if len(readings) != 1:
+                fix = "Write `image`, `image mask` or `image label`, with a tab between paths that hold spaces."
+                cause = "is ambiguous" if readings else "is not one image with at most one mask or label"
+                self._listed.bad_line(number, f"{cause}: {line[:200]!r}", f"{fix} scan_csv reads more columns.")
+            elif self._accepts(number, *readings[0]):
+                numbers.append(number)
+                images.append(readings[0][0])
+                seconds.append(readings[0][1])
+        if numbers:
+            self._add(np.array(numbers), images, seconds)
+
+    def _add(self, numbers: np.ndarray, images: list[str], seconds: list[str]) -> None:
+        masked = self._form == "an image and a mask"
+        labelled = not masked and self._form != "an image alone"
+        self._listed.add(numbers, images, seconds if masked else None, seconds if labelled else None)
+
+    def _accepts(self, number: int, image: str, second: str) -> bool:
+        form = self._form_of(second)
+        if self._form is None:
+            self._form, self._first_line = form, number
+        if form != self._form:
+            cause = f"has {form}, but line {self._first_line} has {self._form}"
+            self._listed.bad_line(number, cause, "Give all lines one form, and start any other text with #.")
+            return False
+        if form == "an image and a class name" and not is_utf8(second) and second not in image:
+            self._listed.bad_line(number, *NOT_UTF8)
+            return False
+        return True
+
+    def _form_of(self, second: str) -> Form:
+        if not second:
+            return "an image alone"
+        if is_number(second):
+            return "an image and a number"
+        if is_image(second):
+            return "an image and a mask"
+        if self._form != "an image and a class name" and re.search(r"[/\\]", second):
+            return "an image and a mask"
+        return "an image and a class name"
+
+    def _readings(self, line: str) -> list[tuple[str, str]]:
+        """Each sound way to take a line as an image and what follows it."""
+        if "#" in line:
+            line = self._without_comment(line)
+        if line[0] in "\"'" or line[-1] in "\"'":
+            found = _QUOTED.fullmatch(line)
+            if found:
+                image, second, *_ = (*filter(None, found.groups()), "")
+                return [(image, second)]
+        if "\t" in line:
+            fields = [field for field in map(str.strip, line.split("\t")) if field]
+            return [(fields[0], fields[1])] if len(fields) == 2 else []
+        cuts = [found.end() for found in _AFTER_IMAGE.finditer(line)]
+        if len(cuts) == 1:
+            image, second = line[: cuts[0]], line[cuts[0] :].lstrip()
+            words = second.split()
+            several = len(words) > 1 and not is_image(second) and is_number(words[-1])
+            if not several and not (len(words) > 1 and is_number(words[0]) and not is_image(second)):
+                return [(image, second)]
+            return []
+        if not cuts and (is_image(line) or " " not in line):
+            return [(line, "")]
+        return self._readings_that_exist(line, cuts or [found.start() for found in re.finditer(r" +", line)])
+
+    def _readings_that_exist(self, line: str, cuts: list[int]) -> list[tuple[str, str]]:
+        """Where the words alone do not tell, the files do."""
+        if len(cuts) > 32:
+            return []
+        readings = [(line[:cut], line[cut:].lstrip()) for cut in cuts]
+        sound = [
+            (image, second)
+            for image, second in [*readings, (line, "")]
+            if self._find(image) and (not second or is_number(second) or self._find(second) or len(cuts) == 1)
+        ]
+        # A lone candidate goes on, so that its file is reported as missing.
+        return sound or (readings if len(readings) == 1 else [])
+
+    def _without_comment(self, line: str) -> str:
+        """Cuts at a # that follows a whole entry, unless it is part of a file's name."""
+        for found in _COMMENT.finditer(line):
+            before, after = line[: found.start()], line[found.end() :]
+            in_name = after[:1].strip() and (is_image(after) or _AFTER_IMAGE.search(after))
+            if not in_name and (is_image(before) or _AFTER_IMAGE.search(before) or not is_image(after)):
+                return before
+        return line

@@ -1,0 +1,109 @@
+"""The formats that Pillow decodes, and the rare kinds of JPEG that the native core does not."""
+
+from __future__ import annotations
+
+import io
+import itertools
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed.decoding.conversion import Decoded
+from pixfeed.decoding.options import Reading
+from pixfeed.errors import FileError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_ORIENTATION_TAG, _BITS_TAG = 274, 258
+# Pillow has others, which start outside programs or guess at any bytes.
+_FORMATS = ("JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
+_BAND_PIXELS = 1 << 19
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+def _open(data: bytes) -> Image:
+    from PIL import Image, UnidentifiedImageError
+
+    Image.init()
+    try:
+        return Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
+    except Image.DecompressionBombError as error:
+        raise FileError(
+            f"is too large: {str(error).rstrip('.')}",
+            "If that is its real size, raise PIL.Image.MAX_IMAGE_PIXELS and Decode(max_pixels=...)",
+        ) from None
+    except UnidentifiedImageError:
+        if data[:256].lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"<", b"{"):
+            raise FileError("is text, such as a web page saved in place of the image") from None
+        raise FileError("is not an image in a format that pixfeed reads, or its header is damaged") from None
+
+
+def decode(data: bytes, reading: Reading) -> Decoded:
+    image = _open(data)
+    reading.check_size(image.height, image.width)
+    exif = image.getexif()
+    orientation = exif.get(_ORIENTATION_TAG)
+    orientation = orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+    tiff = image.format == "TIFF"
+    if tiff and reading.depth != 8 and image.mode in ("RGB", "RGBA") and np.max(exif.get(_BITS_TAG, 8)) > 8:
+        raise FileError("is a 16-bit colour TIFF, which Pillow reads only at 8 bits", "Save it as PNG or .npy")
+    lossy = (
+        image.format in ("JPEG", "MPO", "AVIF")
+        or "jpeg" in str(image.info.get("compression"))
+        or (image.format == "WEBP" and _is_lossy_webp(data))
+    )
+    pixels = _pixels_by_bands(image, data, reading)
+    if tiff:  # Pillow turns a TIFF upright as it loads it
+        pixels = pixels.swapaxes(0, 1) if orientation >= 5 else pixels
+        pixels = pixels[:: -1 if orientation in (3, 4, 6, 7) else 1, :: -1 if orientation in (2, 3, 7, 8) else 1]
+    return Decoded(pixels, orientation, lossy)
+
+
+def _is_lossy_webp(data: bytes) -> bool:
+    at = 12
+    while (at < len(data) and data[at : at + 3] != b"VP8") or data[at : at + 4] == b"VP8X":
+        at += 8 + (int.from_bytes(data[at + 4 : at + 8], "little") + 1) // 2 * 2
+    return data[at : at + 4] != b"VP8L"
+
+
+def _pixels_by_bands(image: Image, data: bytes, reading: Reading) -> NDArray[Any]:
+    """Converting and exporting each copy the image, so a large one is taken a band of rows at a time."""
+    bands = (_pixels_of(band, reading) for band in _bands(image, data))
+    first, top = next(bands), 0
+    # Pillow widens 16-bit PPM to 32 bits.
+    pixels = np.empty(
+        (image.height, *first.shape[1:]), np.uint16 if (image.format, image.mode) == ("PPM", "I") else first.dtype
+    )
+    for band in itertools.chain([first], bands):
+        pixels[top : top + len(band)] = band
+        top += len(band)
+    return pixels
+
+
+def _bands(image: Image, data: bytes) -> Iterable[Image]:
+    from PIL.TiffImagePlugin import TiffImageFile
+
+    from pixfeed.decoding.tiff import band_files
+
+    rows = max(_BAND_PIXELS // image.width, 1)
+    if isinstance(image, TiffImageFile) and rows < image.height and (files := band_files(image.tag_v2, data, rows)):
+        return map(_open, files)
+    image.load()
+    width, height = image.size
+    if rows >= height:
+        return [image]
+    return (image.crop((0, top, width, min(top + rows, height))) for top in range(0, height, rows))
+
+
+def _pixels_of(image: Image, reading: Reading) -> NDArray[Any]:
+    if image.mode.startswith(("I", "F")) or (reading.stored and image.mode in ("1", "P", "PA")):
+        return np.asarray(image)
+    if reading.stored or not reading.channels:
+        grey = image.mode in ("1", "L", "LA")
+        return np.asarray(image.convert(("L" if grey else "RGB") + "A" * image.has_transparency_data))
+    # By way of RGBA, as Pillow warns of any other conversion that drops a palette's transparency.
+    image = image.convert("RGBA") if image.mode == "P" else image
+    return np.asarray(image.convert(_MODES[reading.channels]))

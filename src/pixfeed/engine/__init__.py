@@ -1,0 +1,1 @@
+"""Runs plans: reads files and renders them, as native jobs."""

@@ -1,0 +1,205 @@
+"""Reads samples' files, and settles from their headers which way up and how large each sample is."""
+
+from __future__ import annotations
+
+import os
+import time
+import weakref
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed import _native
+from pixfeed.datasets.table import Table
+from pixfeed.datasets.text import Rows
+from pixfeed.decoding import decoders
+from pixfeed.decoding.headers import Headers, lossy_faults, orient
+from pixfeed.decoding.options import Decode, Reading
+from pixfeed.engine.workers import Engine, Work, faults_of
+from pixfeed.errors import Faults, FileError, SampleFaults, out_of_memory
+from pixfeed.fields import Field, Mask
+from pixfeed.pixel_types import TYPES
+from pixfeed.plan.formats import Format
+from pixfeed.plan.plan import Plan
+from pixfeed.storage import io_threads
+from pixfeed.storage.archives import Member
+from pixfeed.storage.fetching import Fetch, all_plain
+from pixfeed.transforms.program import Segment, mask_reading
+
+Slots = NDArray[np.int64]  # places in a batch
+
+
+class Schema:
+    """The fields of a sample, and how each one's files are read."""
+
+    def __init__(
+        self, fields: Mapping[str, Field], decode: Decode, segments: Sequence[Segment] = (), whole: Sequence[str] = ()
+    ) -> None:
+        """`segments` have the mask steps. The fields in `whole` are rendered more than once, so are decoded at once."""
+        self.fields, self.decode = fields, decode
+        self.readings = {
+            name: replace(field._reading(decode, mask_reading(segments, name)), whole=name in whole)
+            for name, field in fields.items()
+        }
+
+    def known_formats(self) -> list[Format]:
+        """Of the fields that steps meet alike in every file. A mask's depth makes no step fail."""
+        return [
+            Format.of_source(name, self.fields[name], reading.channels, f"uint{reading.depth or 8}")
+            for name, reading in self.readings.items()
+            if reading.channels and (reading.depth or isinstance(self.fields[name], Mask))
+        ]
+
+
+class Inputs:
+    """The files of one batch, field by field. They are named at once, and read by `read`."""
+
+    def __init__(self, schema: Schema, paths: Mapping[str, list[str]], sources: dict[str, _native.Sources]) -> None:
+        self.schema, self.paths, self.sources = schema, paths, sources
+        self.faults: dict[str, Faults] = {name: {} for name in sources}
+        self.fetched = False  # some bytes come from a store or a table, and so take long to arrive
+        self.python_files, self.python_seconds = 0, 0.0  # of the decoders that are not native
+        self._cached = False
+
+    @classmethod
+    def of_paths(
+        cls, engine: Engine, schema: Schema, paths: Mapping[str, list[str]], cache: _native.Cache | None = None
+    ) -> Self:
+        """Paths may lead into archives, tables and stores."""
+        readings, memory = schema.readings, engine.file_memory
+        sources = {name: _native.read(paths[name], readings[name].native(), memory, cache) for name in readings}
+        inputs = cls(schema, paths, sources)
+        inputs._cached = cache is not None
+        return inputs
+
+    @classmethod
+    def of_rows(
+        cls, engine: Engine, schema: Schema, table: Table, rows: Rows, cache: _native.Cache | None = None
+    ) -> Self:
+        return cls.of_paths(engine, schema, {name: table.paths(name, rows) for name in schema.fields}, cache)
+
+    @classmethod
+    def of_bytes(cls, engine: Engine, schema: Schema, name: str, file: bytes) -> Self:
+        """One image file that is in memory. `name` stands for its path."""
+        inputs = cls.of_paths(engine, schema, {"image": [name]})
+        inputs.sources["image"].give(0, np.frombuffer(file, np.uint8), 0, Member())
+        return inputs
+
+    @classmethod
+    def of_arrays(cls, schema: Schema, paths: list[str], arrays: Mapping[str, Sequence[NDArray[Any]]]) -> Self:
+        """Pixels that are decoded already, as (height, width, channels). They need no `read`."""
+        return cls(schema, dict.fromkeys(arrays, paths), {name: _native.hold(own) for name, own in arrays.items()})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.paths.values())))
+
+    def held_bytes(self) -> int:
+        return sum(sources.held_bytes() for sources in self.sources.values() if sources.done())
+
+    def read(self, engine: Engine) -> Work[None]:
+        """Gets every file as far as its header, or notes its fault. A store that fails raises instead."""
+        arrivals = {name: arrival for name in self.sources if (arrival := self._start(engine, name))}
+        for name, arrival in arrivals.items():
+            yield [arrival]
+            arrival.result()
+            engine.submit(self.sources[name])
+        yield list[_native.Job](self.sources.values())
+        for name, sources in self.sources.items():
+            if not sources.all_ready():
+                self.faults[name] = faults_of(sources, self.paths[name])
+                yield from self._decode_the_rest(engine, name)
+
+    def raise_faults(self) -> None:
+        raise_first(self.faults)
+
+    def _start(self, engine: Engine, name: str) -> Future[Any] | None:
+        """Submits a field's job, or else starts to fetch the bytes that it needs first."""
+        sources, paths = self.sources[name], self.paths[name]
+        if all_plain(paths) or not (fetches := Fetch(sources, self._cached).tasks(paths)):
+            engine.submit(sources)
+            return None
+        self.fetched, arrival = True, engine.watch(io_threads.start(fetches))
+        # Weakly, or a failed fetch would keep this alive for ever through its error's traceback.
+        weakref.finalize(self, _cancel, weakref.ref(arrival), os.getpid())
+        return arrival
+
+    def _decode_the_rest(self, engine: Engine, name: str) -> Work[None]:
+        sources, faults = self.sources[name], self.faults[name]
+        slots = [slot for slot in np.flatnonzero(sources.headers()[:, 0] == 0).tolist() if slot not in faults]
+        futures = [engine.call(_decode, sources, slot, self.schema.readings[name]) for slot in slots]
+        yield futures
+        self.python_files += len(slots)
+        for slot, future in zip(slots, futures, strict=True):
+            if isinstance(error := future.exception(), FileError):  # raised here, it would hold the batch in a cycle
+                faults[slot] = error.fault
+            elif isinstance(error, MemoryError):
+                raise out_of_memory(self.paths[name][slot])
+            else:
+                self.python_seconds += future.result()
+
+
+def _cancel(arrival: weakref.ref[Future[Any]], process: int) -> None:
+    if process == os.getpid() and (future := arrival()):  # in a forked child its lock may be held for ever
+        future.cancel()
+
+
+def _decode(sources: _native.Sources, slot: int, reading: Reading) -> float:
+    start = time.perf_counter()
+    sources.supply(slot, *decoders.decode(sources.take_encoded(slot), reading))
+    return time.perf_counter() - start
+
+
+def raise_first(faults: Mapping[str, Faults]) -> None:
+    """Raises the faults of the first field that has any."""
+    for name, own in faults.items():
+        if own:
+            raise SampleFaults(own, name)
+
+
+class Samples:
+    """The headers of a run of batches whose files have been read, side by side and the right way up."""
+
+    def __init__(self, run: Sequence[Inputs]) -> None:
+        self.run, self.schema = run, run[0].schema
+        self.spans = [slice(*ends) for ends in pairwise(accumulate(map(len, run), initial=0))]  # of each batch
+        self.headers = {
+            name: Headers(np.concatenate([inputs.sources[name].headers() for inputs in run])) for name in run[0].sources
+        }
+        readings, first = self.schema.readings, next(iter(self.headers))
+        self.misfits = orient(self.headers, readings, [path for inputs in run for path in inputs.paths[first]])
+        self.lossy = {name: lossy_faults(headers, readings[name]) for name, headers in self.headers.items()}
+
+    def raise_faults(self) -> None:
+        raise_first({name: lossy | self.misfits.get(name, {}) for name, lossy in self.lossy.items()})
+
+    def alike(self, *names: str, also: Sequence[NDArray[Any]] = ()) -> list[Slots]:
+        """Groups of the samples that agree in channels and type, in these fields or in all. Most runs are one group."""
+        chosen = [self.headers[name] for name in names or self.headers]
+        traits = np.array([*also, *(row for headers in chosen for row in (headers.channels, headers.types))])
+        if (traits == traits[:, :1]).all():
+            return [np.arange(traits.shape[1])]
+        kinds = np.unique(traits, axis=1, return_inverse=True)[1].ravel()
+        return [np.flatnonzero(kinds == kind) for kind in dict.fromkeys(kinds.tolist())]
+
+    def plan(self, slots: Slots, *names: str) -> Plan:
+        """An empty plan for samples that are alike, with these fields or with all."""
+        formats, sizes = [], {}
+        for name in names or self.headers:
+            headers, field, drafts = self.headers[name], self.schema.fields[name], self.schema.readings[name].draft
+            channels, dtype = int(headers.channels[slots[0]]), TYPES[headers.types[slots[0]]]
+            formats.append(Format.of_source(name, field, channels, dtype, drafts))
+            sizes[name] = headers.size[:, slots]
+        return Plan(next(iter(sizes.values())), formats, sizes)
+
+
+def read_samples(engine: Engine, inputs: Inputs) -> Work[Samples]:
+    """For callers to which any fault is the end: raises SampleFaults."""
+    yield from inputs.read(engine)
+    inputs.raise_faults()
+    (samples := Samples([inputs])).raise_faults()
+    return samples

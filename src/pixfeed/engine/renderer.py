@@ -1,0 +1,168 @@
+"""Takes samples through a program: plans a run of batches at once, and renders each batch from its part."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed import _native
+from pixfeed.datasets.table import Table
+from pixfeed.datasets.text import Rows
+from pixfeed.draws import Keys
+from pixfeed.engine.functions import Returned, run_functions
+from pixfeed.engine.output import Output, check_one_shape
+from pixfeed.engine.provenance import BatchPaths, Provenance
+from pixfeed.engine.reading import Inputs, Samples, Schema
+from pixfeed.engine.rendering import Group, Rendering, render, render_list
+from pixfeed.engine.workers import Engine, Work
+from pixfeed.errors import SampleFaults, warn
+from pixfeed.fields import Image
+from pixfeed.pixel_types import MASK_TYPES, WHITE
+from pixfeed.plan.operations import Geometry, Pairs
+from pixfeed.plan.plan import Plan
+from pixfeed.transforms.program import Program, Segment
+
+
+class Planned(NamedTuple):
+    """One segment of one batch, ready to render."""
+
+    inputs: Inputs
+    size: Pairs  # of its images, before the segment
+    groups: list[Group]
+    renderings: list[Rendering]  # one for each field
+
+
+class Rendered(NamedTuple):
+    values: dict[str, Any]  # the batch, less "valid"
+    views: list[Provenance]
+    blocks: dict[str, _native.Block]  # behind the first view's fields
+    function_seconds: float
+
+
+@dataclass(frozen=True)
+class Renderer:
+    program: Program
+    output: Output
+    checks_names: bool = True  # False where samples lack fields that the program was written for
+    _warned: set[str] = field(default_factory=set)
+
+    def plan(self, engine: Engine, samples: Samples, keys: Keys) -> Work[list[list[Planned]]]:
+        """For each batch of the run, the first segment of each view. `keys` has one for each sample."""
+        by_view = []
+        for route in self.program.routes:
+            groups = [Group(slots, samples.plan(slots)) for slots in samples.alike()]
+            by_view.append((yield from self._plan_segment(engine, route[0], samples, groups, keys)))
+        return [list(views) for views in zip(*by_view, strict=True)]
+
+    def render(self, engine: Engine, plans: Sequence[Planned], keys: Keys, table: Table, rows: Rows) -> Work[Rendered]:
+        """One batch, from what `plan` gave for it."""
+        paths, decode = BatchPaths(plans[0].inputs.paths["image"]), plans[0].inputs.schema.decode
+        views, arrays, first_columns, blocks, seconds = [], [], None, None, 0.0
+        for route, planned in zip(self.program.routes, plans, strict=True):
+            columns, source_size, history = table.values(rows), planned.size, []
+            for place, segment in enumerate(route):
+                history.append((segment, planned.groups))
+                self._warn_of_unmoved(columns, planned)
+                yield from render(engine, planned.renderings)
+                if segment.functions:
+                    given: dict[str, Any] = {one.name: one.listed() for one in planned.renderings}
+                    given |= columns | {"index": rows, "path": paths}
+                    fields = planned.inputs.schema.fields
+                    returned = yield from run_functions(engine, segment.functions, fields, given, keys)
+                    columns, seconds = returned.columns, seconds + returned.seconds
+                    planned = yield from self._plan_after(engine, route[place + 1], planned, returned, keys)
+            arrays.append({one.name: one.stacked() for one in planned.renderings})
+            dtypes = {one.name: str(one.dtype) for one in planned.renderings}
+            views.append(Provenance(table, rows, decode, self.output.planar, dtypes, source_size, history))
+            if first_columns is None:
+                first_columns, blocks = columns, {one.name: one.block for one in planned.renderings}
+        assert first_columns is not None and blocks
+        paths.views = views
+        values: dict[str, Any] = arrays[0]
+        if self.program.has_views:
+            values = {name: [view.get(name) for view in arrays] for name in arrays[0]}
+        return Rendered(values | first_columns | {"index": rows.copy(), "path": paths}, views, blocks, seconds)
+
+    def _plan_segment(
+        self,
+        engine: Engine,
+        segment: Segment,
+        samples: Samples,
+        groups: list[Group],
+        keys: Keys,
+        id_types: Mapping[str, str] | None = None,
+    ) -> Work[list[Planned]]:
+        """Has the steps fill each group's plan, and parts the result by batch."""
+        for group in groups:
+            planning = segment.planning(group.plan, keys[group.slots])
+            seen: Any = None
+            while True:
+                try:
+                    name, look = planning.send(seen)
+                except StopIteration:
+                    break
+                except SampleFaults as error:
+                    raise error.at(group.slots) from None
+                seen = yield from render_list(engine, samples, name, [Group(group.slots, look)])
+        planned = []
+        for batch, (inputs, span) in enumerate(zip(samples.run, samples.spans, strict=True)):
+            own, renderings = [part for group in groups if len((part := group.within(span)).slots)], []
+            for name in samples.headers:
+                if segment.functions:
+                    renderings.append(Rendering(samples, name, own, batch=batch))
+                else:
+                    check_one_shape(own, name, inputs.paths["image"])
+                    dtype = self.output.type_of([group.plan.formats[name] for group in own], (id_types or {}).get(name))
+                    renderings.append(Rendering(samples, name, own, dtype, self.output.planar, batch))
+            planned.append(Planned(inputs, samples.headers["image"].size[:, span], own, renderings))
+        return planned
+
+    def _plan_after(
+        self, engine: Engine, segment: Segment, before: Planned, returned: Returned, keys: Keys
+    ) -> Work[Planned]:
+        """Plans afresh from the arrays that users' functions returned."""
+        if self.checks_names:
+            segment.check_names(returned.fields)
+        schema = Schema(returned.fields, before.inputs.schema.decode)
+        samples = Samples([Inputs.of_arrays(schema, before.inputs.paths["image"], returned.arrays)])
+        earlier = np.empty(len(keys), np.int64)
+        for number, group in enumerate(before.groups):
+            earlier[group.slots] = number
+        groups = [Group(slots, samples.plan(slots)) for slots in samples.alike(also=[earlier])]
+        for group in groups:
+            _inherit(group.plan, before.groups[earlier[group.slots[0]]].plan, returned.examples)
+        # Signed ids travel as int32. Where no step follows, they should end as the function gave them.
+        given = {name: example.dtype for name, example in returned.examples.items() if not segment.steps}
+        id_types = {name: dtype.name for name, dtype in given.items() if dtype.kind == "i" and dtype.name in MASK_TYPES}
+        (planned,) = yield from self._plan_segment(engine, segment, samples, groups, keys, id_types)
+        return planned
+
+    def _warn_of_unmoved(self, columns: Mapping[str, Any], planned: Planned) -> None:
+        """Of each array that is as large as its image, where the steps are about to move the image without it."""
+        for name, column in columns.items():
+            if name in self._warned or len(shape := getattr(column[0], "shape", ())) < 2:
+                continue
+            moves = [entry for entry in planned.groups[0].plan.record if isinstance(entry.operation, Geometry)]
+            if moves and tuple(planned.size[:, 0].tolist()) in (shape[:2], shape[-2:]):
+                self._warned.add(name)
+                warn(
+                    f"{name!r} has the image's height and width, but it is not a field, so {moves[0].instruction} "
+                    f"moves the image without it. To move it too, have your function return it as F.Mask(array) for "
+                    "ids, F.Dense(array) for measurements or F.Image(array), with `from pixfeed import fields as F`."
+                )
+
+
+def _inherit(plan: Plan, earlier: Plan, examples: Mapping[str, NDArray[Any]]) -> None:
+    """Floats from a user's function stand for what its input stood for, and other fields keep the axes it gave."""
+    for name, format in plan.source_formats.items():
+        format = format._replace(drafts=False)
+        if not isinstance(format.field, Image):
+            format = format._replace(channel_axis=examples[name].ndim == 3)
+        elif format.dtype not in WHITE:
+            was = earlier.formats.get(name, earlier.formats["image"])
+            format = format._replace(white=was.white, normalized=was.normalized)
+        plan.source_formats[name] = format

@@ -1,0 +1,165 @@
+"""Builds the batch that the sampler names: reads, plans, renders, and deals with bad files."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pixfeed import _native, draws
+from pixfeed.datasets.table import Table
+from pixfeed.datasets.text import Rows
+from pixfeed.decoding.options import Decode
+from pixfeed.draws import Draws, Keys
+from pixfeed.engine.provenance import Provenance
+from pixfeed.engine.reading import Inputs, Samples, Schema, raise_first
+from pixfeed.engine.renderer import Planned, Renderer
+from pixfeed.engine.workers import Engine, Reservation, Work, faults_of
+from pixfeed.errors import PixfeedError, SampleFaults
+from pixfeed.fields import Mask
+from pixfeed.loading.clips import in_clips
+from pixfeed.loading.sampler import BatchIndices, Sampler
+from pixfeed.transforms.batch import BatchFacts
+from pixfeed.transforms.program import stream_keys
+from pixfeed.transforms.step import naming
+
+_STAND_IN_TRIES = 64
+
+# A batch waits here once its files are read, so that the scheduler can plan it together with its neighbours.
+READY_TO_PLAN = Reservation(0)
+
+
+@dataclass
+class Batch:
+    values: dict[str, Any] | None  # NumPy arrays and lists; None where every sample was skipped
+    views: Sequence[Provenance] = ()
+    skipped: dict[str, str] = field(default_factory=dict)  # what is wrong, by the path of the bad file
+
+
+@dataclass(slots=True)
+class Request:
+    """A batch that is wanted, and how far it has come."""
+
+    indices: BatchIndices
+    rows: Rows  # of the table; several for each sample where those are clips
+    inputs: Inputs
+    plans: list[Planned] | None = None
+    earlier_inputs: Sequence[Inputs] = ()  # of the attempts that met bad files
+    function_seconds: float = 0
+
+    @property
+    def keys(self) -> Keys:
+        """One for each row. The frames of a clip share theirs."""
+        return self.indices.keys.repeat(len(self.rows) // len(self.indices.rows))
+
+    @property
+    def all_inputs(self) -> list[Inputs]:
+        return [*self.earlier_inputs, self.inputs]
+
+
+@dataclass(frozen=True)
+class BatchBuilder:
+    table: Table
+    renderer: Renderer
+    decode: Decode
+    sampler: Sampler
+    skips: bool
+    cache: _native.Cache | None = None
+    clips: Rows | None = None  # the table's rows behind each of the sampler's, where a sample has several frames
+
+    @cached_property
+    def schema(self) -> Schema:
+        program, fields = self.renderer.program, self.table.fields
+        looked_at = [name for name, kind in fields.items() if program.looks and isinstance(kind, Mask)][:1]
+        return Schema(fields, self.decode, program.routes[0], list(fields) if len(program.routes) > 1 else looked_at)
+
+    def check(self) -> None:
+        """Refuses steps that cannot apply, as far as that shows before any file is read."""
+        program, fields = self.renderer.program, self.table.fields
+        program.check_geometry()
+        for route in program.routes:
+            route[0].check_names(fields)
+        for plan in program.rehearse(self.schema.known_formats()):
+            for format in plan.formats.values():
+                self.renderer.output.type_of([format])
+        program.check_batch_steps(BatchFacts(fields, len(self.table.classes or ())), "label" in self.table.columns)
+
+    def request(self, engine: Engine, indices: BatchIndices) -> Request:
+        rows = indices.rows if self.clips is None else self.clips[indices.rows].ravel()
+        return Request(indices, rows, Inputs.of_rows(engine, self.schema, self.table, rows, self.cache))
+
+    def build(self, engine: Engine, request: Request) -> Work[Batch]:
+        skipped: dict[str, str] = {}
+        while True:
+            try:
+                yield from request.inputs.read(engine)
+                request.inputs.raise_faults()
+                yield READY_TO_PLAN
+                if request.plans is None:
+                    yield from self._plan(engine, [request])
+                values, views = yield from self._render(engine, request)
+                return Batch(values, views, skipped)
+            except SampleFaults as error:
+                skipped |= self._skipped(error, request)
+                frames = len(request.rows) // len(request.indices.rows)
+                indices = self._replacing(request.indices, sorted({slot // frames for slot in error.faults}))
+            if not len(indices.rows):
+                return Batch(None, (), skipped)
+            if indices.tries.max() > _STAND_IN_TRIES:
+                first = next(iter(skipped.values()))
+                raise PixfeedError(f"No readable file was found to stand in for a bad one. {first}")
+            again = self.request(engine, indices)
+            request.earlier_inputs, request.plans = request.all_inputs, None
+            request.indices, request.rows, request.inputs = indices, again.rows, again.inputs
+
+    def plan_run(self, engine: Engine, run: Sequence[Request]) -> None:
+        """Plans batches that are READY_TO_PLAN as one. After an error, each plans alone, and meets its own."""
+        with suppress(Exception):
+            engine.finish(self._plan(engine, run))
+
+    def _plan(self, engine: Engine, run: Sequence[Request]) -> Work[None]:
+        (samples := Samples([request.inputs for request in run])).raise_faults()
+        plans = yield from self.renderer.plan(engine, samples, np.concatenate([request.keys for request in run]))
+        for request, own in zip(run, plans, strict=True):
+            request.plans = own
+
+    def _render(self, engine: Engine, request: Request) -> Work[tuple[dict[str, Any], Sequence[Provenance]]]:
+        plans, keys, request.plans = request.plans or [], request.keys, None  # they will hold the batch's memory
+        values, views, blocks, seconds = yield from self.renderer.render(engine, plans, keys, self.table, request.rows)
+        request.function_seconds += seconds
+        values["valid"] = request.indices.valid.copy()
+        for instruction in self.renderer.program.batch_steps:
+            fields = {name: format.field for name, format in views[0].formats.items()}
+            facts = BatchFacts(fields, len(self.table.classes or ()), views[0].planar, views[0].dtypes, blocks)
+            with naming(instruction):
+                for job in instruction.step._apply(values, facts, Draws(stream_keys(keys, instruction.stream))) or ():
+                    engine.submit(job)
+                    yield [job]
+                    raise_first({"image": faults_of(job, values["path"])})
+        return values if self.clips is None else in_clips(values, self.clips.shape[1], views[0].dtypes), views
+
+    def _skipped(self, error: SampleFaults, request: Request) -> dict[str, str]:
+        """What is wrong, by path. Raises where that may not be skipped."""
+        paths, messages = request.inputs.paths.get(error.field, request.inputs.paths["image"]), {}
+        for slot, fault in sorted(error.faults.items()):
+            messages[paths[slot]] = message = fault.message(paths[slot], self.table.origin(int(request.rows[slot])))
+            if fault.kind == "memory" or (fault.kind == "too-large" and not self.skips):
+                raise PixfeedError(message, kind=fault.kind) from None
+            if not self.skips:
+                advice = 'Fix the file, or pass on_error="skip". `pixfeed check` lists every such file.'
+                raise PixfeedError(f"{message}\n{advice}", kind=fault.kind) from None
+        return messages
+
+    def _replacing(self, indices: BatchIndices, slots: list[int]) -> BatchIndices:
+        if not self.sampler.trains and not self.sampler.keeps_shape:
+            return indices.without(slots)
+        # Each slot counts its own tries, so that its stand-in does not depend on the rest of the batch.
+        rows, valid, tries = indices.rows.copy(), indices.valid.copy(), indices.tries.copy()
+        tries[slots] += 1
+        rows[slots] = self.sampler.drawn_rows(draws.extend(draws.extend(indices.keys[slots], -3), tries[slots]))
+        valid[slots] &= self.sampler.trains
+        return replace(indices, rows=rows, valid=valid, tries=tries)

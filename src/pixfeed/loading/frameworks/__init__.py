@@ -1,1 +1,0 @@
-"""What is particular to each framework. A framework is imported only when it is used."""
