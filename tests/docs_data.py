@@ -14,6 +14,9 @@ def lay_out(folder):
     for number in range(16):
         save(folder / f"street/images/{number:02}.png", noise(96, 128, seed=number))
         save(folder / f"street/masks/{number:02}.png", blobs(96, 128, (0, 1, 2, 3), number))
+        save(folder / f"street/later/{number:02}.jpg", noise(96, 128, seed=number + 1))
+        save(folder / f"street/large/{number:02}.bmp", noise(96, 128, seed=number).repeat(4, 0).repeat(4, 1))
+        save(folder / f"street/depth/{number:02}_mm.png", noise(96, 128, 0, np.uint16, number))
     (folder / "street/train.txt").write_text("".join(f"images/{n:02}.png masks/{n:02}.png\n" for n in range(16)))
     for number, (episode, frame) in enumerate(np.ndindex(2, 6)):
         stem = folder / f"episodes/e{episode + 1}/{frame:03}"

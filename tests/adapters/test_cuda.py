@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from support import pairs
+from support.fields import with_fields
 
 import pixfeed as pf
 from pixfeed import transforms as T
@@ -194,6 +195,13 @@ def test_batches_are_the_cpus_bit_for_bit(gpu, scenes, name):
     if gpu:
         assert {dtype for dtype, axes in gpu.sent if axes == 4} == {getattr(torch, crosses_as)}
         assert (torch.int64, 3) not in gpu.sent  # masks widen on the GPU
+
+
+@pytest.mark.parametrize("last", [IMAGENET, T.Only(["after"], [IMAGENET])])
+def test_every_field_is_the_cpus_bit_for_bit(gpu, tmp_path, last):
+    ours, theirs = loaders(with_fields(tmp_path, [(20, 30)] * 6), [T.RandomCrop(16), last])
+    assert_equal(list(ours), list(theirs))
+    assert ("runs there" in ours.explain()) == (last is IMAGENET)
 
 
 @pytest.mark.parametrize("lag", [None, 0, 2])

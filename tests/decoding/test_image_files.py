@@ -274,3 +274,11 @@ def test_jpegsuite_and_exif():
                 load(path)
         else:
             assert largest_difference(load(path), expected) == 0, path
+
+
+@pytest.mark.parametrize(("channels", "lossless"), [(3, False), (3, True), (4, False)])
+def test_a_webp_is_refused_by_the_size_in_its_header(tmp_path, monkeypatch, channels, lossless):
+    path = save(tmp_path / "a.webp", noise(30, 41, channels), lossless=lossless)
+    monkeypatch.setattr("pixfeed.decoding.pillow._open", None)
+    with pytest.raises(pf.PixfeedError, match="claims 41x30 pixels"):
+        load(path, max_pixels=1000)

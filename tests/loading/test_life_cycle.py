@@ -7,8 +7,10 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.util import find_spec
 from itertools import islice
@@ -208,3 +210,38 @@ def test_threads_follow_the_quota_and_the_ranks(tmp_path, monkeypatch, dataset, 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", str(ranks))
     assert pf.Loader(dataset).stats()["threads"] == threads
+
+
+@pytest.mark.parametrize("steps", [STEPS, [*STEPS, dict.copy]])
+def test_closing_from_another_thread_ends_a_waiting_loop(dataset, steps):
+    threads = our_threads()
+    for attempt in range(40):
+        loader, started = pf.Loader(dataset, steps, batch_size=16, repeat=True, threads=2), threading.Event()
+        with ThreadPoolExecutor(1) as executor:
+            loop = executor.submit(lambda loader=loader, started=started: [started.set() for _ in loader])
+            assert started.wait(30)
+            time.sleep(attempt / 4000)
+            loader.close()
+            assert isinstance(loop.exception(30), pf.PixfeedError)
+    assert threads_end(threads)
+
+
+def test_closing_from_a_signal_handler_ends_a_loop_whose_read_hangs(dataset):
+    os.remove(path := dataset[0]["path"])
+    os.mkfifo(path)
+    loader = pf.Loader(dataset[:1], prefetch=0)
+    before = signal.signal(signal.SIGUSR1, lambda *_: loader.close())
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+    try:
+        with pytest.raises(pf.PixfeedError, match="closed"):
+            list(loader)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+        os.close(os.open(path, os.O_WRONLY | os.O_NONBLOCK))
+
+
+def test_a_huge_prefetch_does_not_hold_up_the_first_batch(dataset):
+    batches = iter(pf.Loader(dataset, prefetch=8000, repeat=True))
+    held = images_held()
+    next(batches)
+    assert images_held() - held < 400

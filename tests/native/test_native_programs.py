@@ -46,14 +46,6 @@ def effect_calls():
                 for size, row in zip(sizes.T.tolist(), rows, strict=True):
                     kind = format.channels, TYPES.index(format.dtype)
                     numbers = *kind, *size, len(row), *row, len(constants), *constants
-                        format.channels,
-                        TYPES.index(format.dtype),
-                        *size,
-                        len(row),
-                        *row,
-                        len(constants),
-                        *constants,
-                    )
                     lines.extend([" ".join([work.name, *map(repr, numbers)])] * bool(row[0]))
             format, sizes = result, sizes if work.size is None else work.size
         return passes

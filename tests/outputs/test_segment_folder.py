@@ -46,7 +46,8 @@ def test_a_kill_in_the_middle_of_a_file_leaves_nothing_after_the_rerun(tmp_path)
     save(tmp_path / "in/a.png", noise(30, 40))
     code = (
         "import os, sys; from pixfeed.storage.atomic import whole_file\n"
-        "with whole_file(sys.argv[1], make_folder=True) as file: file.write(bytes(99999)); file.flush(); os.kill(os.getpid(), 9)"
+        "with whole_file(sys.argv[1], make_folder=True) as file:\n"
+        "    file.write(bytes(99999)); file.flush(); os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", code, tmp_path / "out/a.png"]).returncode == -signal.SIGKILL
     assert [path.suffix for path in files(tmp_path / "out")] == [".tmp"]

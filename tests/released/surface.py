@@ -7,7 +7,7 @@ import typer
 
 from pixfeed.cli import app
 
-MODULES = ["pixfeed", "pixfeed.transforms", "pixfeed.recipes", "pixfeed.ray"]
+MODULES = ["pixfeed", "pixfeed.fields", "pixfeed.transforms", "pixfeed.recipes", "pixfeed.ray"]
 
 
 def _parameters(function):

@@ -107,7 +107,7 @@ def run(data, step, *, apart=False, **options):
 def test_every_exported_step_has_an_example_and_is_documented():
     assert {type(step).__name__ for step in EXAMPLES} == set(T.__all__) - {"Step"}
     page = (ROOT / "docs/transforms.md").read_text()
-    assert [name for name in T.__all__ if f"`{name}(" not in page] == []
+    assert [name for name in T.__all__ if f"`{name}(" not in page and f"`T.{name}`" not in page] == []
 
 
 @every_step

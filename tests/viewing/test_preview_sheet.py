@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from support import assert_same_batches, pairs, save
+from support.fields import NAMES, with_fields
 
 import pixfeed as pf
 from pixfeed import transforms as T
@@ -103,3 +104,16 @@ def test_captions_give_the_shares_of_mixed_labels(shown, tmp_path):
     loader = pf.Loader(pf.scan(tmp_path), [T.Normalize(0), T.MixUp(alpha=20)], batch_size=2)
     (less, minor), (more, major) = sorted(zip(loader.batch_at(0, 0)["label"][0], ["cat", "dog"], strict=True))
     assert shown(loader, 1)[2] == [f"a.png: {more:.2g} {major} + {less:.2g} {minor}"]
+
+
+def test_each_field_has_a_panel(tmp_path, monkeypatch):
+    data, crop = with_fields(tmp_path, [(20, 30)] * 2), [T.RandomCrop(16)]
+    loader = pf.Loader(data, [*crop, T.Only(["after"], [T.Normalize.preset("caffe")])], layout="NCHW")
+    assert loader.preview(2).width > 6 * 224
+    monkeypatch.setattr(preview, "contact_sheet", list)
+    (picture,), batch = loader.preview(1), pf.Loader(data, crop).batch_at(0, 0)
+    assert tuple(picture.panels) == NAMES
+    for name in "image", "after", "large":
+        assert np.array_equal(picture.panels[name], batch[name][0])
+    green = picture.panels["depth"][..., 1].ravel().astype(int)
+    assert (np.diff(green[batch["depth"].argsort(axis=None)]) >= 0).all() and np.ptp(green) > 200

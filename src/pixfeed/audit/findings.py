@@ -28,9 +28,7 @@ KINDS = {
     "orphan": Kind("error", "Without a partner"),
     "twin": Kind("error", "Two files with one name"),
     "empty-class": Kind("error", "Empty class folder"),
-    "size-mismatch": Kind(
-        "error", "Mask or field differs from its image in size", "Export it again, at its image's size."
-    ),
+    "size-mismatch": Kind("error", "Mask and image differ in size", "Export the mask again, at its image's size."),
     "exif-ambiguous": Kind("error", "Mask fits its image two ways up"),
     "lossy-mask": Kind("error", "Lossy mask"),
     "color-mask": Kind("error", "Mask holds colours"),

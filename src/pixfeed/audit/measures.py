@@ -38,7 +38,7 @@ def rendered(engine: Engine, samples: Samples, slots: Slots, faults: Faults, pla
     yield from render(engine, [rendering], raises=False)
     faults.update(found := rendering.faults())
     sound = ~np.isin(slots, list(found))
-    return Measured(slots[sound], rendering.stacked()[sound])
+    return Measured(slots[sound], rendering.stacked()[slots[sound]])
 
 
 def _as_bytes(plan: Plan, effect: str, rows: int, row_bytes: int, constants: tuple[int, ...] = ()) -> Plan:

@@ -96,9 +96,10 @@ def _examine(engine: Engine, subject: Subject, schema: Schema, rows: Rows, measu
     yield from inputs.read(engine)
     samples, chunk = Samples([inputs]), Chunk(rows, {}, inputs.held_bytes())
     for name, headers in samples.headers.items():
-        unread = inputs.faults["image"] | inputs.faults[name]
+        own = inputs.faults.get(name, {})
+        unread = inputs.faults.get("image", {}) | own
         misfits = {slot: fault for slot, fault in samples.misfits.get(name, {}).items() if slot not in unread}
-        faults = samples.lossy[name] | inputs.faults[name]
+        faults = samples.lossy[name] | own
         chunk.fields[name] = FieldFiles(name, inputs.paths[name], headers, faults, misfits)
     for files in list(chunk.fields.values())[1:]:
         for slots in _sound(samples, files):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import os
-import re
 import shutil
 from enum import StrEnum
 from pathlib import Path
@@ -27,7 +26,6 @@ from pixfeed.storage.atomic import whole_file, writing
 from pixfeed.viewing.pictures import as_array, viewable_images, viewable_masks
 
 _FOLDERS = {"image": "images", "mask": "masks"}  # any other field's is under "fields"
-_EXPORTED = re.compile(r"(?:images|masks|fields/\w+)/\d{6,}\.(?:npy|png)")
 _DRAFTS = ".pixfeed-export"
 
 
@@ -51,22 +49,25 @@ def export(
     loader, drafts = make_loader(path, recipe, size, seed=seed), out / _DRAFTS
     # The index appears last. Until then, no other export gets past this line.
     with whole_file(out / "index.csv", make_folder=True) as index_file:
-        _check_folder(out, loader.dataset, overwrite)
-        shutil.rmtree(drafts / "new", ignore_errors=True)  # of a run that was killed
+        earlier = _earlier_files(out, loader.dataset, overwrite)
+        shutil.rmtree(drafts, ignore_errors=True)  # of a run that was killed
         try:
-            index, names = _write_samples(loader, kind, drafts / "new")
+            index, names = _write_samples(loader, kind, drafts)
             _put_in_place(names, drafts, out)
         finally:
-            shutil.rmtree(drafts / "new" if (drafts / "old.csv").exists() else drafts, ignore_errors=True)
+            shutil.rmtree(drafts, ignore_errors=True)
         table = io.StringIO()
         writer = csv.DictWriter(table, index[0] if index else ["image"])
         writer.writeheader()
         writer.writerows(index)
         index_file.write(table.getvalue().encode(errors="surrogateescape"))
     say(f"Saved {len(index)} samples, listed in {out / 'index.csv'}")
+    if left := earlier - {out / name for name in (*names, "index.csv")}:
+        say(f"{len(left)} files of an earlier export, such as {min(left)}, remain and are not listed.", error=True)
 
 
-def _check_folder(out: Path, dataset: pf.Dataset, overwrite: bool) -> None:
+def _earlier_files(out: Path, dataset: pf.Dataset, overwrite: bool) -> set[Path]:
+    """Refuses them where they may not be replaced."""
     taken = [path for folder in (*_FOLDERS.values(), "fields/*") for path in sorted(out.glob(f"{folder}/[0-9]*"))]
     taken += out.glob("index.csv")
     if taken and not overwrite:
@@ -74,6 +75,7 @@ def _check_folder(out: Path, dataset: pf.Dataset, overwrite: bool) -> None:
     inputs = dataset._table.all_paths() if taken else ()
     if clashes := set(map(os.path.realpath, taken)).intersection(map(os.path.realpath, inputs)):
         raise pf.PixfeedError(f"{min(clashes)} is one of the inputs, which are never replaced. Choose another --out.")
+    return set(taken)
 
 
 def _write_samples(loader: pf.Loader, kind: Format, folder: Path) -> tuple[list[dict[str, Any]], list[str]]:
@@ -102,21 +104,11 @@ def _write_samples(loader: pf.Loader, kind: Format, folder: Path) -> tuple[list[
 
 def _put_in_place(names: list[str], drafts: Path, out: Path) -> None:
     """The old index goes before any file changes, so that it never describes a file that it was not written for."""
-    old = drafts / "old.csv"  # it outlasts a kill, so that a rerun still knows which files to clear away
-    with writing(out / "index.csv"):
-        drafts.mkdir(exist_ok=True)
-        if (out / "index.csv").exists():
-            (out / "index.csv").replace(old)
-        if old.exists():
-            with open(old, encoding="utf-8", errors="surrogateescape", newline="") as file:
-                cells = (cell for row in csv.DictReader(file) if "source" in row for cell in row.values())
-                for name in {cell for cell in cells if _EXPORTED.fullmatch(str(cell))}.difference(names):
-                    (out / name).unlink(missing_ok=True)
+    (out / "index.csv").unlink(missing_ok=True)
     for name in names:
         with writing(out / name):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(drafts / "new" / name, out / name)
-    old.unlink(missing_ok=True)
+            shutil.move(drafts / name, out / name)
 
 
 def _arrays(batch: dict[str, Any], kind: Format) -> dict[str, tuple[NDArray[Any], Format]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,9 +9,6 @@ from pixfeed.decoding import npy, pillow
 from pixfeed.decoding.conversion import Decoded, converted
 from pixfeed.decoding.options import Reading
 from pixfeed.errors import FileError
-
-# Pillow has no exception type for a codec that could not allocate. -9 is its code for that.
-_CODEC_OUT_OF_MEMORY = re.compile(r"out of memory|error -9\b", re.IGNORECASE)
 
 
 class Decoder(NamedTuple):
@@ -32,7 +28,5 @@ def decode(data: bytes, reading: Reading) -> Decoded:
     except (FileError, MemoryError):
         raise
     except Exception as error:  # codecs raise many types
-        if _CODEC_OUT_OF_MEMORY.search(str(error)):
-            raise MemoryError from error
         raise FileError(f"is damaged or cut short: {error}") from error
     return converted(decoded, reading)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _ORIENTATION_TAG, _BITS_TAG = 274, 258
 # Pillow has others, which start outside programs or guess at any bytes.
 _FORMATS = ("JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
+_CODEC_BYTES_PER_PIXEL = 16  # more than any takes, its working copies included
 _BAND_PIXELS = 1 << 19
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
@@ -42,8 +43,30 @@ def _open(data: bytes) -> Image:
 
 
 def decode(data: bytes, reading: Reading) -> Decoded:
-    image = _open(data)
-    reading.check_size(image.height, image.width)
+    # libwebp takes its memory as the file is opened.
+    height, width = _webp_size(data) if data[8:12] == b"WEBP" else (1, 1)
+    try:
+        reading.check_size(height, width)
+        image = _open(data)
+        height, width = image.height, image.width
+        reading.check_size(height, width)
+        return _decoded(image, data, reading)
+    except (OSError, RuntimeError):
+        # Some codecs report a lack of memory as they do damage. This raises MemoryError where it was that.
+        np.empty(height * width * _CODEC_BYTES_PER_PIXEL, np.uint8)
+        raise
+
+
+def _webp_size(data: bytes) -> tuple[int, int]:
+    bits = int.from_bytes(data[20:30], "little")
+    if data[12:16] == b"VP8X":
+        return (bits >> 56) + 1, (bits >> 32 & 0xFFFFFF) + 1
+    if data[12:16] == b"VP8L":
+        return (bits >> 22 & 0x3FFF) + 1, (bits >> 8 & 0x3FFF) + 1
+    return bits >> 64 & 0x3FFF or 1, bits >> 48 & 0x3FFF or 1
+
+
+def _decoded(image: Image, data: bytes, reading: Reading) -> Decoded:
     exif = image.getexif()
     orientation = exif.get(_ORIENTATION_TAG)
     orientation = orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1

@@ -75,6 +75,8 @@ class Output:
 
 def check_one_shape(groups: Sequence[Group], name: str, paths: Sequence[str]) -> None:
     first = groups[0]
+    if len(groups) == 1 and first.one_size(name):
+        return
     first_size, first_format = first.size(name)[:, :1], first.plan.formats[name]
     for group in groups:
         differs, format = group.size(name) != first_size, group.plan.formats[name]

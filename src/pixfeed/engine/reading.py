@@ -61,7 +61,7 @@ class Inputs:
 
     def __init__(self, schema: Schema, paths: Mapping[str, list[str]], sources: dict[str, _native.Sources]) -> None:
         self.schema, self.paths, self.sources = schema, paths, sources
-        self.faults: dict[str, Faults] = {name: {} for name in sources}
+        self.faults: dict[str, Faults] = {}  # of the fields that needed a closer look
         self.fetched = False  # some bytes come from a store or a table, and so take long to arrive
         self.python_files, self.python_seconds = 0, 0.0  # of the decoders that are not native
         self._cached = False
@@ -78,10 +78,8 @@ class Inputs:
         return inputs
 
     @classmethod
-    def of_rows(
-        cls, engine: Engine, schema: Schema, table: Table, rows: Rows, cache: _native.Cache | None = None
-    ) -> Self:
-        return cls.of_paths(engine, schema, {name: table.paths(name, rows) for name in schema.fields}, cache)
+    def of_rows(cls, engine: Engine, schema: Schema, table: Table, rows: Rows) -> Self:
+        return cls.of_paths(engine, schema, {name: table.paths(name, rows) for name in schema.fields})
 
     @classmethod
     def of_bytes(cls, engine: Engine, schema: Schema, name: str, file: bytes) -> Self:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,8 +24,9 @@ from pixfeed.errors import SampleFaults, warn
 from pixfeed.fields import Image
 from pixfeed.pixel_types import MASK_TYPES, WHITE
 from pixfeed.plan.operations import Geometry, Pairs
-from pixfeed.plan.plan import Plan
-from pixfeed.transforms.program import Program, Segment
+from pixfeed.plan.plan import Instruction, Plan
+from pixfeed.transforms.program import Program, Segment, plan_step
+from pixfeed.transforms.step import naming
 
 
 class Planned(NamedTuple):
@@ -97,17 +99,8 @@ class Renderer:
         id_types: Mapping[str, str] | None = None,
     ) -> Work[list[Planned]]:
         """Has the steps fill each group's plan, and parts the result by batch."""
-        for group in groups:
-            planning = segment.planning(group.plan, keys[group.slots])
-            seen: Any = None
-            while True:
-                try:
-                    name, look = planning.send(seen)
-                except StopIteration:
-                    break
-                except SampleFaults as error:
-                    raise error.at(group.slots) from None
-                seen = yield from render_list(engine, samples, name, [Group(group.slots, look)])
+        for instruction in segment.steps:
+            yield from _plan_step(engine, instruction, samples, groups, keys)
         planned = []
         for batch, (inputs, span) in enumerate(zip(samples.run, samples.spans, strict=True)):
             own, renderings = [part for group in groups if len((part := group.within(span)).slots)], []
@@ -154,6 +147,37 @@ class Renderer:
                     f"moves the image without it. To move it too, have your function return it as F.Mask(array) for "
                     "ids, F.Dense(array) for measurements or F.Image(array), with `from pixfeed import fields as F`."
                 )
+
+
+def _plan_step(
+    engine: Engine, instruction: Instruction, samples: Samples, groups: list[Group], keys: Keys
+) -> Work[None]:
+    """All groups take a step together, since it may compare their sizes or look at their pixels."""
+    if instruction.step._compares:
+        largest = np.hstack([group.plan.size for group in groups]).max(axis=1, keepdims=True)
+        for group in groups:
+            group.plan.largest = largest
+    looks = []
+    for group in groups:
+        with _at(group):
+            looks.append(plan_step(instruction, group.plan, keys[group.slots]))
+    if looking := [(group, look) for group, look in zip(groups, looks, strict=True) if look]:
+        measuring = [Group(group.slots, look.plan) for group, look in looking]
+        found = np.array((yield from render_list(engine, samples, looking[0][1].field, measuring)), np.int64).ravel()
+        # The frames of a clip share their key, and must share the decision too: the first frame's.
+        _, firsts, clips = np.unique(keys, return_index=True, return_inverse=True)
+        for group, look in looking:
+            with _at(group), naming(instruction):
+                look.decide(found[firsts[clips]][group.slots])
+
+
+@contextmanager
+def _at(group: Group) -> Iterator[None]:
+    """A step names a sample by its column in the plan, and a batch by its slot."""
+    try:
+        yield
+    except SampleFaults as error:
+        raise error.at(group.slots) from None
 
 
 def _inherit(plan: Plan, earlier: Plan, examples: Mapping[str, NDArray[Any]]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pixfeed import _native, resources
-from pixfeed.engine.reading import Samples, Slots, raise_first
+from pixfeed.engine.reading import Samples, Slots
 from pixfeed.engine.workers import Engine, Reservation, Work, faults_of
 from pixfeed.errors import Faults, PixfeedError, SampleFaults
 from pixfeed.pixel_types import TYPES, storage
@@ -34,18 +35,25 @@ class Group:
     slots: Slots
     plan: Plan
     first: int = 0  # the plan's column for the first slot; the others follow it
+    # These are about the whole plan, and shared by the batches of a run.
     _passes: dict[tuple[str, str], NativePasses] = field(default_factory=dict)
+    _one_size: dict[str, tuple[int, int] | None] = field(default_factory=dict)
 
     def within(self, span: slice) -> Group:
         """The part in one batch of a run."""
         low, high = self.slots.searchsorted((span.start, span.stop)).tolist()
-        return Group(self.slots[low:high] - span.start, self.plan, self.first + low, self._passes)
+        return Group(self.slots[low:high] - span.start, self.plan, self.first + low, self._passes, self._one_size)
 
     def size(self, name: str) -> Pairs:
         return self.plan.size_of(name)[:, self.first : self.first + len(self.slots)]
 
+    def one_size(self, name: str) -> tuple[int, int] | None:
+        """The (height, width) of all its samples, if they agree."""
+        if name not in self._one_size:
+            self._one_size[name] = _one_size(self.plan.size_of(name))
+        return self._one_size[name] or _one_size(self.size(name))
+
     def passes(self, name: str, dtype: str) -> NativePasses:
-        """Made once for all the batches of a run."""
         if (name, dtype) not in self._passes:
             try:
                 *earlier, last = fuse(self.plan, name)
@@ -56,6 +64,10 @@ class Group:
             natives = [_native_pass(one, count) for one in earlier]
             self._passes[name, dtype] = natives, _native_stage(last.work, last.format, dtype)
         return self._passes[name, dtype]
+
+
+def _one_size(sizes: Pairs) -> tuple[int, int] | None:
+    return (int(sizes[0, 0]), int(sizes[1, 0])) if (sizes == sizes[:, :1]).all() else None
 
 
 class Rendering:
@@ -74,52 +86,57 @@ class Rendering:
         self._groups, self._planar = groups, planar
         self._sources, self._paths = samples.run[batch].sources[name], samples.run[batch].paths[name]
         orientation = samples.headers[name].orientation[samples.spans[batch]]
-        sizes = np.zeros(len(orientation), np.int64)
+        if dtype:
+            size, self._stored = groups[0].one_size(name), storage(dtype)
+            assert size
+            self._shape = len(orientation), *self._sample_shape(groups[0].plan.formats[name], *size)
+            self.size = math.prod(self._shape) * self._stored.itemsize
+            self._offsets = np.arange(0, self.size, self.size // len(orientation))
+        else:
+            sizes = np.zeros(len(orientation), np.int64)
+            for group in groups:
+                format = group.plan.formats[name]
+                sizes[group.slots] = (
+                    group.size(name).prod(axis=0) * format.channels * storage(format.result_type).itemsize
+                )
+            aligned = (sizes + 63) // 64 * 64
+            self.size, self._offsets = int(aligned.sum()), aligned.cumsum() - aligned
+        self._calls = []
         for group in groups:
-            format, (heights, widths) = group.plan.formats[name], group.size(name)
-            sizes[group.slots] = heights * widths * (format.channels * storage(dtype or format.result_type).itemsize)
-        sizes = sizes if dtype else (sizes + 63) // 64 * 64
-        ends = sizes.cumsum()
-        self.size, self._offsets = int(ends[-1]), ends - sizes
-        # As `_native.render` takes them.
-        tasks = np.array([np.arange(len(sizes)), orientation, self._offsets]).T
-        self._calls = [
-            (
-                np.ascontiguousarray(tasks[group.slots]),
-                *group.passes(name, dtype or group.plan.formats[name].result_type),
-            )
-            for group in groups
-        ]
+            tasks = np.empty((len(slots := group.slots), 3), np.int64)  # as `_native.render` takes them
+            tasks[:, 0], tasks[:, 1], tasks[:, 2] = slots, orientation[slots], self._offsets[slots]
+            self._calls.append((tasks, *group.passes(name, dtype or group.plan.formats[name].result_type), group.first))
 
     def start(self, engine: Engine) -> list[_native.Job]:
         self.block = engine.batch_memory.take(self.size)
-        self._jobs = [
-            _native.render(self._sources, tasks, passes, last, self._planar, group.first, self.block)
-            for group, (tasks, passes, last) in zip(self._groups, self._calls, strict=True)
-        ]
-        for job in self._jobs:
+        self._jobs = []
+        for tasks, passes, last, first in self._calls:
+            self._jobs.append(
+                job := _native.render(self._sources, tasks, passes, last, self._planar, first, self.block)
+            )
             engine.submit(job)
         return self._jobs
 
     def faults(self) -> Faults:
-        pairs = zip(self._groups, self._jobs, strict=True)
-        return {slot: one for group, job in pairs for slot, one in faults_of(job, self._paths, group.slots).items()}
+        faults: Faults = {}
+        for place, job in enumerate(self._jobs):
+            faults |= faults_of(job, self._paths, self._groups[place].slots)
+        return faults
 
     def stacked(self) -> NDArray[Any]:
-        assert self.dtype
-        first, count = self._groups[0], sum(len(group.slots) for group in self._groups)
-        shape = self._shape(first.plan.formats[self.name], *first.size(self.name)[:, 0].tolist())
-        return np.ndarray((count, *shape), storage(self.dtype), self.block.array())
+        return np.ndarray(self._shape, self._stored, self.block.array())
 
     def listed(self) -> list[NDArray[Any]]:
         arrays, memory = {}, self.block.array()
         for group in self._groups:
             format = group.plan.formats[self.name]
             for slot, size in zip(group.slots.tolist(), group.size(self.name).T.tolist(), strict=True):
-                arrays[slot] = np.ndarray(self._shape(format, *size), format.result_type, memory, self._offsets[slot])
+                arrays[slot] = np.ndarray(
+                    self._sample_shape(format, *size), format.result_type, memory, self._offsets[slot]
+                )
         return [arrays[slot] for slot in sorted(arrays)]
 
-    def _shape(self, format: Format, height: int, width: int) -> tuple[int, ...]:
+    def _sample_shape(self, format: Format, height: int, width: int) -> tuple[int, ...]:
         if not format.channel_axis:
             return height, width
         return (format.channels, height, width) if self._planar else (height, width, format.channels)
@@ -137,8 +154,9 @@ def render(engine: Engine, renderings: Sequence[Rendering], *, raises: bool = Tr
         )
     yield Reservation(size)
     yield [job for rendering in renderings for job in rendering.start(engine)]
-    for rendering in renderings if raises else ():
-        raise_first({rendering.name: rendering.faults()})
+    for rendering in renderings:
+        if raises and (faults := rendering.faults()):
+            raise SampleFaults(faults, rendering.name)
 
 
 def render_list(engine: Engine, samples: Samples, name: str, groups: Sequence[Group]) -> Work[list[NDArray[Any]]]:

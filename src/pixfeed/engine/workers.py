@@ -6,12 +6,14 @@ import math
 import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from operator import methodcaller
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pixfeed import _native
 from pixfeed.errors import Fault, Faults, PixfeedError, out_of_memory
 
 _Result = TypeVar("_Result")
+_is_done = methodcaller("done")
 
 
 class Reservation(NamedTuple):
@@ -43,7 +45,7 @@ class Task(Generic[_Result]):
                 if waiting.size > room:
                     return
                 self.reserved, room = self.reserved + waiting.size, room - waiting.size
-            elif not all(item.done() for item in waiting):
+            elif not all(map(_is_done, waiting)):
                 return
             try:
                 self.waiting = next(self._work)
@@ -127,13 +129,15 @@ class Engine:
         self.batch_memory.keep(0)
 
 
-def faults_of(job: _native.Job, paths: Sequence[str], slots: Sequence[int] | Any = None) -> Faults:
+def faults_of(job: _native.Job, paths: Sequence[str], slots: Any = None) -> Faults:
     """The files' own faults, by slot. Any other failure raises, since it may not come again and so cannot be skipped.
 
     `slots` has the slot of each of the job's tasks, where that is not its number.
     """
-    faults = {task if slots is None else int(slots[task]): Fault(*fault) for task, fault in job.faults().items()}
-    for slot, fault in faults.items():
+    faults = {}
+    for task, parts in job.faults().items():
+        slot = task if slots is None else int(slots[task])
+        faults[slot] = fault = Fault(*parts)
         if fault.kind == "memory":
             raise out_of_memory(paths[slot])
         if fault.kind == "system":

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ class Request:
     @property
     def keys(self) -> Keys:
         """One for each row. The frames of a clip share theirs."""
-        return self.indices.keys.repeat(len(self.rows) // len(self.indices.rows))
+        keys = self.indices.keys
+        return keys if len(keys) == len(self.rows) else keys.repeat(len(self.rows) // len(keys))
 
     @property
     def all_inputs(self) -> list[Inputs]:
@@ -88,9 +90,16 @@ class BatchBuilder:
                 self.renderer.output.type_of([format])
         program.check_batch_steps(BatchFacts(fields, len(self.table.classes or ())), "label" in self.table.columns)
 
-    def request(self, engine: Engine, indices: BatchIndices) -> Request:
-        rows = indices.rows if self.clips is None else self.clips[indices.rows].ravel()
-        return Request(indices, rows, Inputs.of_rows(engine, self.schema, self.table, rows, self.cache))
+    def requests(self, engine: Engine, wanted: Sequence[BatchIndices]) -> list[Request]:
+        """Names the files of these batches, which is cheaper for many at once. Nothing is read yet."""
+        rows = [indices.rows if self.clips is None else self.clips[indices.rows].ravel() for indices in wanted]
+        all_rows = np.concatenate(rows)
+        paths = {name: iter(self.table.paths(name, all_rows)) for name in self.table.files}
+        requests = []
+        for indices, own in zip(wanted, rows, strict=True):
+            own_paths = {name: list(islice(ahead, len(own))) for name, ahead in paths.items()}
+            requests.append(Request(indices, own, Inputs.of_paths(engine, self.schema, own_paths, self.cache)))
+        return requests
 
     def build(self, engine: Engine, request: Request) -> Work[Batch]:
         skipped: dict[str, str] = {}
@@ -112,7 +121,7 @@ class BatchBuilder:
             if indices.tries.max() > _STAND_IN_TRIES:
                 first = next(iter(skipped.values()))
                 raise PixfeedError(f"No readable file was found to stand in for a bad one. {first}")
-            again = self.request(engine, indices)
+            (again,) = self.requests(engine, [indices])
             request.earlier_inputs, request.plans = request.all_inputs, None
             request.indices, request.rows, request.inputs = indices, again.rows, again.inputs
 

@@ -28,6 +28,7 @@ _FETCH_AHEAD = 3 * io_threads.THREADS
 _RUN_SAMPLES, _RUN_BATCHES, _RUN_SHARE = 512, 32, 1 / 8
 # The most batches that are started in one go: a long row of reads would delay the batch that is due.
 _STARTS_NEEDED, _STARTS_FOR_RUNS = 32, 2
+_NAMED_SAMPLES, _NAMED_BATCHES = 2048, 96
 _SPARE_BYTES = 16 << 20
 _NO_ROOM = -1
 
@@ -102,7 +103,7 @@ class Scheduler:
         if first.stale and any(not one.done() or one.changed() for one in _sources(first.request)):
             first.task.abandon()
             indices = self._builder.sampler.indices(first.request.indices.start)
-            self._queue[0] = self._started(self._builder.request(self.engine, indices))
+            self._queue[0] = self._started(*self._builder.requests(self.engine, [indices]))
             first = self._finish_first()
         batch = self._queue.popleft().task.result()
         self.engine.batch_memory.keep(3 * first.task.reserved + _SPARE_BYTES)
@@ -135,7 +136,9 @@ class Scheduler:
             self._start_next(1)
         room = self._room()
         for place, pending in enumerate(islice(queue, depth)):
-            (task := pending.task).advance(_NO_ROOM)
+            if (task := pending.task).ended:
+                continue
+            task.advance(_NO_ROOM)
             if task.waiting is READY_TO_PLAN:
                 self._learn_from(pending.request)
                 if not pending.in_run and self._run:
@@ -174,12 +177,14 @@ class Scheduler:
         wanted, started = max(needed, self._depth + run), len(self._queue)
         count = max(min(needed - started, _STARTS_NEEDED), min(wanted - started, for_runs))
         for _ in range(min(count, self._room() // file_bytes)):
-            self._start_next(min(3 * wanted, 128))
+            self._start_next(
+                min(3 * wanted, _NAMED_BATCHES, max(_NAMED_SAMPLES // self._builder.sampler.batch_size, 1))
+            )
 
     def _start_next(self, names: int) -> None:
         """Python is several times faster once warm, so the files of `names` batches are named in one go."""
-        if not self._named:
-            self._named.extend([self._builder.request(self.engine, one) for one in islice(self._indices, names)])
+        if not self._named and (wanted := list(islice(self._indices, names))):
+            self._named.extend(self._builder.requests(self.engine, wanted))
         if self._named:
             self._queue.append(self._started(self._named.popleft()))
 

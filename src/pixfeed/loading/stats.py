@@ -28,7 +28,7 @@ class Stats:
             self.seconds[name] += seconds
 
     def add_batch(self, batch: Batch, request: Request) -> None:
-        counts, images = self.counts, int(batch.values["valid"].sum()) if batch.values else 0
+        counts, images = self.counts, sum(batch.values["valid"].tolist()) if batch.values else 0
         counts["batches"] += images > 0
         counts["images"] += images
         for inputs in request.all_inputs:

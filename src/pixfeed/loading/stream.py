@@ -161,7 +161,7 @@ class Stream:
         self._open_cache()
         builder = self.builder
         with closing(Engine(self.limits.threads)) as engine:
-            return engine.finish(builder.build(engine, builder.request(engine, builder.sampler.indices(cursor))))
+            return engine.finish(builder.build(engine, *builder.requests(engine, [builder.sampler.indices(cursor)])))
 
     def _open_cache(self) -> None:
         if self.limits.cache is not None and self.builder.cache is None:

@@ -89,6 +89,7 @@ class Plan:
         self.formats = self.source_formats = {format.name: format for format in formats}
         self.source_sizes = source_sizes or {format.name: size * format.field._scale for format in formats}
         self.record: list[Entry] = []
+        self.largest = np.ones((2, 1), np.int64)  # the batch's greatest height and width, for a step that compares
         self._moved = False
         self._instruction = Instruction(None)
         self._active: NDArray[np.bool_] | None = None  # the samples that the instruction is for; None for all

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -20,7 +20,7 @@ from pixfeed.plan.shapes import check_least_size
 from pixfeed.transforms.batch import BatchFacts, BatchStep, Mixer, on_batches
 from pixfeed.transforms.choice import Choosing, Only
 from pixfeed.transforms.mask import MaskStep
-from pixfeed.transforms.step import Looking, Step, naming
+from pixfeed.transforms.step import Look, Step, naming
 from pixfeed.transforms.views import Views
 from pixfeed.values import Value
 
@@ -39,30 +39,28 @@ def chosen(instruction: Instruction, keys: Keys) -> NDArray[np.bool_] | None:
     return np.logical_and.reduce(on) if on else None
 
 
+def plan_step(instruction: Instruction, plan: Plan, keys: Keys) -> Look | None:
+    """Has one step add to the plan. `keys` has one for each sample."""
+    plan.begin(instruction, chosen(instruction, keys))
+    draws = [Draws(stream_keys(keys, instruction.stream))] if instruction.stream else []
+    with naming(instruction):
+        return look if isinstance(look := instruction.step.plan(plan, *draws), Look) else None
+
+
 class Segment(NamedTuple):
     """Steps that run in one native task, and the users' functions after them."""
 
     steps: tuple[Instruction, ...]
     functions: tuple[Instruction, ...] = ()
 
-    def planning(self, plan: Plan, keys: Keys) -> Looking:
-        """Has each step add to the plan. `keys` has one for each sample."""
-        for instruction in self.steps:
-            plan.begin(instruction, chosen(instruction, keys))
-            draws = [Draws(stream_keys(keys, instruction.stream))] if instruction.stream else []
-            with naming(instruction):
-                if isinstance(looking := instruction.step.plan(plan, *draws), Generator):
-                    yield from looking
-
     def plan_blindly(self, plan: Plan) -> Plan:
         """For a plan whose draws do not matter. A step that looks at pixels is shown zeros."""
-        planning, count = self.planning(plan, np.zeros(plan.size.shape[1], np.uint64)), plan.size.shape[1]
-        try:
-            next(planning)
-            while True:
-                planning.send([np.zeros(1)] * count)
-        except StopIteration:
-            return plan
+        zeros = np.zeros(plan.size.shape[1], np.int64)
+        for instruction in self.steps:
+            if look := plan_step(instruction, plan, zeros.astype(np.uint64)):
+                with naming(instruction):
+                    look.decide(zeros)
+        return plan
 
     def check_names(self, fields: Mapping[str, Field]) -> None:
         for instruction in self.steps:

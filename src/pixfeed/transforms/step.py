@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,14 @@ from pixfeed.values import Value
 
 Size = int | tuple[int, int]
 TINY = 1e-6
-# A step that must see pixels before it can decide yields a field's name and a measuring plan, and is sent the results.
-Looking = Generator[tuple[str, Plan], list[NDArray[Any]], None]
+
+
+class Look(NamedTuple):
+    """What a step returns where it must see pixels before it can decide."""
+
+    field: str
+    plan: Plan  # which measures one number in each sample
+    decide: Callable[[NDArray[np.int64]], None]  # given those numbers, it finishes the step's planning
 
 
 class Step(Value):
@@ -27,7 +33,7 @@ class Step(Value):
     once, so the step fuses with its neighbours, moves every field and can be undone. See docs/transforms.md.
     """
 
-    plan: Callable[..., Looking | None]
+    plan: Callable[..., Look | None]
 
     # How mask files are read, where this is the first step that says: "labels", "binary", "colors" or "soft".
     _mask_reading: ClassVar[str | None] = None

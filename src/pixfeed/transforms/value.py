@@ -23,7 +23,7 @@ def _for_each_channel(name: str, values: PerChannel, image: Format) -> tuple[flo
     if len(values) not in (1, image.channels):
         raise PixfeedError(
             f"{name} has {len(values)} values, but the {image.noun} have {image.channels} channels. "
-            "Give one for each, or change Decode(color=...)."
+            "Give one for each, change Decode(color=...), or keep the step to other fields with Only."
         )
     return values * (image.channels // len(values))
 

@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
@@ -15,7 +15,7 @@ from pixfeed.plan.operations import Effect, Pairs
 from pixfeed.plan.plan import Plan, SizeArgument
 from pixfeed.plan.sizes import following
 from pixfeed.transforms.mask import HIGHEST_ID, LOWEST_ID, check_ids
-from pixfeed.transforms.step import Looking, Size, Step, as_column, as_pair
+from pixfeed.transforms.step import Look, Size, Step, as_column, as_pair
 from pixfeed.values import frozen
 
 Padding = int | tuple[int, ...]
@@ -99,7 +99,7 @@ class RandomCrop(Bordering):
     def _looks(self) -> bool:  # type: ignore[override]
         return self.cat_max_ratio < 1
 
-    def plan(self, plan: Plan, draws: Draws) -> Looking | None:
+    def plan(self, plan: Plan, draws: Draws) -> Look | None:
         if self.padding:
             self._pad(plan, self.padding)
         seen = np.minimum(plan.size, as_column(self.size))
@@ -108,7 +108,7 @@ class RandomCrop(Bordering):
         self._crop(plan, draws.below(plan.size - seen + 1, 2))
         return None
 
-    def _plan_by_mask(self, plan: Plan, draws: Draws, seen: Pairs) -> Looking:
+    def _plan_by_mask(self, plan: Plan, draws: Draws, seen: Pairs) -> Look:
         mask = check_ids(plan.formats.get("mask") or plan.masks()[0])
         if mask.channels != 1:
             raise PixfeedError("cat_max_ratio needs masks of one channel of ids. Put MaskColors before this step.")
@@ -116,11 +116,11 @@ class RandomCrop(Bordering):
         plan.check_aligned([mask])
         arguments = (*seen, self.cat_max_ratio, self.ignore_index, *starts[:-2])
         look = plan.measured(Effect(mask.name, "first_mixed_window", arguments, size=np.ones_like(seen)))
-        found = np.array((yield mask.name, look), np.int64).ravel()
-        # The frames of a clip share their draws, and must share the window too: the first frame's.
-        _, firsts, clips = np.unique(draws.keys(), return_index=True, return_inverse=True)
-        rows = 2 * found[firsts[clips]] + np.arange(2)[:, None]
-        self._crop(plan, np.take_along_axis(starts, rows, axis=0))
+
+        def decide(found: NDArray[np.int64]) -> None:
+            self._crop(plan, np.take_along_axis(starts, 2 * found + np.arange(2)[:, None], axis=0))
+
+        return Look(mask.name, look, decide)
 
     def _crop(self, plan: Plan, start: Pairs) -> None:
         wanted = as_column(self.size)
@@ -172,7 +172,7 @@ class PadTo(Filling):
 
     def plan(self, plan: Plan) -> None:
         if self.size == "largest":
-            least, alone = plan.size.max(axis=1, keepdims=True, initial=1), as_column(1)
+            least, alone = plan.largest, as_column(1)
         else:
             least = alone = as_column(self.size or 1)
         self._window(plan, (0, 0), following(plan.size, self._padded, least, extremes=[alone]))
