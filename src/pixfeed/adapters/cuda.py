@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,9 +13,9 @@ from pixfeed.adapters.adapter import Adapter, wanted
 from pixfeed.adapters.pinned import PinnedMemory
 from pixfeed.adapters.tensors import converted, to_torch
 from pixfeed.engine.provenance import BatchPaths, Provenance
-from pixfeed.engine.workers import Engine, Work
+from pixfeed.engine.workers import Engine
 from pixfeed.fields import Image, Mask
-from pixfeed.loading.batches import Batch, BatchBuilder, Request
+from pixfeed.loading.batches import Batch, BatchBuilder
 from pixfeed.transforms.batch import OneHot
 from pixfeed.transforms.program import Program
 from pixfeed.transforms.value import BGR, Normalize
@@ -28,8 +28,7 @@ class CudaAdapter(Adapter):
         device = self.target if self.target.index is not None else torch.device("cuda", torch.cuda.current_device())
         lighter, normalize = lightened(builder)
         uploader = Uploader(device, self.keys, builder, normalize)
-        parts = {part.name: getattr(lighter, part.name) for part in fields(lighter) if part.init}
-        return UploadingBuilder(**parts, uploader=uploader), Engine(threads, uploader.memory)
+        return replace(lighter, upload=uploader.send), Engine(threads, uploader.memory)
 
     def explain(self, builder: BatchBuilder) -> list[str]:
         if normalize := lightened(builder)[1]:
@@ -42,7 +41,7 @@ class CudaAdapter(Adapter):
 
 
 def lightened(builder: BatchBuilder) -> tuple[BatchBuilder, Normalize | None]:
-    """A builder of narrower batches, and the step that it leaves to the GPU where that gives the same values."""
+    """A builder of uint8 batches, and the Normalize that it leaves to the GPU, where that gives the same values."""
     program, output = builder.renderer.program, replace(builder.renderer.output, default_ids=None)
     builder = replace(builder, renderer=replace(builder.renderer, output=output))
     last = [instruction.step for instruction in program.batch_steps]
@@ -65,15 +64,6 @@ class Uploaded(Batch):
     on_device: dict[str, Any]
     tensors: list[Any]
     copied: Any  # a CUDA event
-
-
-@dataclass(frozen=True)
-class UploadingBuilder(BatchBuilder):
-    uploader: Uploader = field(kw_only=True)
-
-    def build(self, engine: Engine, request: Request) -> Work[Batch]:
-        built = yield from super().build(engine, request)
-        return self.uploader.send(built) if built.values else built
 
 
 class Uploader:

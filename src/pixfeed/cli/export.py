@@ -22,7 +22,7 @@ from pixfeed.datasets.cells import marked
 from pixfeed.datasets.text import pack, unpack
 from pixfeed.engine.provenance import provenance_of
 from pixfeed.progress import progress_bar
-from pixfeed.storage.atomic import whole_file, writing
+from pixfeed.storage.atomic import accessing, whole_file
 from pixfeed.viewing.pictures import as_array, viewable_images, viewable_masks
 
 _FOLDERS = {"image": "images", "mask": "masks"}  # any other field's is under "fields"
@@ -106,7 +106,7 @@ def _put_in_place(names: list[str], drafts: Path, out: Path) -> None:
     """The old index goes before any file changes, so that it never describes a file that it was not written for."""
     (out / "index.csv").unlink(missing_ok=True)
     for name in names:
-        with writing(out / name):
+        with accessing("write", out / name):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(drafts / name, out / name)
 
@@ -132,7 +132,7 @@ def _arrays(batch: dict[str, Any], kind: Format) -> dict[str, tuple[NDArray[Any]
 
 
 def _save(path: Path, array: NDArray[Any], kind: Format) -> None:
-    with writing(path):
+    with accessing("write", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         if kind is Format.npy:
             np.save(file := io.BytesIO(), array)  # NumPy's own writing would not say why it failed

@@ -157,7 +157,7 @@ def _seed(seed: int) -> int:
 
 
 def _describe(table: Table) -> list[str]:
-    """Says as much of each column as must agree for two tables to be joined."""
+    """Each field and column with its kind and shape, which must agree for two tables to be joined."""
     described = ["image", "mask"][: 1 + table.has_masks]
     described += [f"{name}={field!r}" for name, field in table.added_fields.items()]
     for name, column in table.columns.items():

@@ -65,7 +65,7 @@ def _by_name(table: Table, field: str, root: str, suffix: str, report: Report) -
 
 
 def _likeliest_keys(images: Sequence[str], image_suffix: str, files: Keyed) -> list[str]:
-    """A list's root may lie above its images' folder, so the folders that all its names start with may not count."""
+    """The images' names as keys of `files`: with or without their suffix, and the folders that all share."""
     whole = [composed(stem(name)) for name in images]
     bare = [without_suffix(name, image_suffix) or key for name, key in zip(images, whole, strict=True)]
     shared = posixpath.commonprefix(whole)

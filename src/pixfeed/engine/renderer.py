@@ -63,7 +63,7 @@ class Renderer:
     def render(self, engine: Engine, plans: Sequence[Planned], keys: Keys, table: Table, rows: Rows) -> Work[Rendered]:
         """One batch, from what `plan` gave for it."""
         paths, decode = BatchPaths(plans[0].inputs.paths["image"]), plans[0].inputs.schema.decode
-        views, arrays, first_columns, blocks, seconds = [], [], None, None, 0.0
+        views, results, seconds = [], [], 0.0
         for route, planned in zip(self.program.routes, plans, strict=True):
             columns, source_size, history = table.values(rows), planned.size, []
             for place, segment in enumerate(route):
@@ -77,17 +77,15 @@ class Renderer:
                     returned = yield from run_functions(engine, segment.functions, fields, given, keys)
                     columns, seconds = returned.columns, seconds + returned.seconds
                     planned = yield from self._plan_after(engine, route[place + 1], planned, returned, keys)
-            arrays.append({one.name: one.stacked() for one in planned.renderings})
+            results.append(({one.name: one for one in planned.renderings}, columns))
             dtypes = {one.name: str(one.dtype) for one in planned.renderings}
             views.append(Provenance(table, rows, decode, self.output.planar, dtypes, source_size, history))
-            if first_columns is None:
-                first_columns, blocks = columns, {one.name: one.block for one in planned.renderings}
-        assert first_columns is not None and blocks
-        paths.views = views
-        values: dict[str, Any] = arrays[0]
+        paths.views, (first, columns) = views, results[0]
+        values: dict[str, Any] = {name: rendering.stacked() for name, rendering in first.items()}
         if self.program.has_views:
-            values = {name: [view.get(name) for view in arrays] for name in arrays[0]}
-        return Rendered(values | first_columns | {"index": rows.copy(), "path": paths}, views, blocks, seconds)
+            values = {name: [own[name].stacked() if name in own else None for own, _ in results] for name in first}
+        blocks = {name: rendering.block for name, rendering in first.items()}
+        return Rendered(values | columns | {"index": rows.copy(), "path": paths}, views, blocks, seconds)
 
     def _plan_segment(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -72,6 +72,7 @@ class BatchBuilder:
     skips: bool
     cache: _native.Cache | None = None
     clips: Rows | None = None  # the table's rows behind each of the sampler's, where a sample has several frames
+    upload: Callable[[Batch], Batch] | None = None  # starts a batch's copy to a device, as soon as it is built
 
     @cached_property
     def schema(self) -> Schema:
@@ -110,8 +111,8 @@ class BatchBuilder:
                 yield READY_TO_PLAN
                 if request.plans is None:
                     yield from self._plan(engine, [request])
-                values, views = yield from self._render(engine, request)
-                return Batch(values, views, skipped)
+                batch = Batch(*(yield from self._render(engine, request)), skipped)
+                return self.upload(batch) if self.upload else batch
             except SampleFaults as error:
                 skipped |= self._skipped(error, request)
                 frames = len(request.rows) // len(request.indices.rows)

@@ -45,7 +45,7 @@ class Stream:
         self.restored = False  # the cursor is from a checkpoint, and no loop has used it yet
         self._sharding = sharding
         self._entered = False  # a loop began the cursor's epoch and did not finish it
-        self._loop: object = None  # stands for the loop that may go on
+        self._loop: object = None  # a token held by the current loop; any other loop raises
         self._scheduler: Scheduler | None = None
         self._receiver: Receiver | None = None  # of that scheduler's batches
         self._open_cache()

@@ -18,7 +18,7 @@ def whole_file(target: str | os.PathLike[str], *, make_folder: bool = False) -> 
     folder, name = os.path.split(target)
     # A target always has the same draft, so a rerun takes over one that a killed run left, and none stays behind.
     draft = os.path.join(folder, f".pixfeed-{hashlib.sha256(os.fsencode(name)).hexdigest()[:16]}.tmp")
-    with writing(target):
+    with accessing("write", target):
         if make_folder:
             os.makedirs(folder or ".", exist_ok=True)
         with _own(draft) as file:
@@ -33,14 +33,18 @@ def whole_file(target: str | os.PathLike[str], *, make_folder: bool = False) -> 
 
 
 @contextmanager
-def writing(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Names the path in any error of the system."""
+def accessing(action: str, path: str | os.PathLike[str]) -> Iterator[None]:
+    """Names the path in any error of the system. `action` is such as "read" or "write"."""
     try:
         yield
     except OSError as error:
+        fix = (
+            "Check the path, its permissions and the free space"
+            if action == "write"
+            else "Check the path and its permissions"
+        )
         raise PixfeedError(
-            f"Cannot write {repr(os.fspath(path))[1:-1]}: {error.strerror or error}. "
-            "Check the path, its permissions and the free space."
+            f"Cannot {action} {repr(os.fspath(path))[1:-1]}: {error.strerror or error}. {fix}."
         ) from error
 
 

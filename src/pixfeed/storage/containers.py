@@ -18,7 +18,7 @@ Container = Archive | TableFile
 TABLES = (".parquet", ".arrow", ".feather")
 COMPRESSED = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst")
 SUFFIXES = (".tar", ".zip", *TABLES, *COMPRESSED)
-# Where the path of a container may end.
+# Matches the extension of an archive or a table within a longer path.
 END = re.compile(rf"\.(?i:{'|'.join(re.escape(suffix[1:]) for suffix in SUFFIXES)})(?=/|\Z)")
 AT_ONCE = 16
 
@@ -72,7 +72,7 @@ def opened(blob: Blob) -> Container:
 
 
 def open_all(blobs: Iterable[Blob]) -> None:
-    """Indexes those in stores side by side."""
+    """Indexes the containers that lie in stores, in parallel."""
     new = [blob for blob in blobs if not blob.stamp and getattr(_opened.get(blob.path), "blob", None) != blob]
     io_threads.gather([partial(opened, blob) for blob in new], AT_ONCE)
 

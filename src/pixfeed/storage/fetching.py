@@ -33,7 +33,7 @@ class Fetch:
         self._sources, self._cached = sources, cached
 
     def tasks(self, paths: list[str]) -> list[Task]:
-        """Settles what needs no waiting. The tasks must all have run before the job is submitted."""
+        """Points the job at members of local archives, and gives the downloads that must end before it is submitted."""
         blobs: dict[str, Blob | None] = {}
         places = [containers.enter(path, blobs) for path in paths]
         containers.open_all(filter(None, blobs.values()))
@@ -43,7 +43,7 @@ class Fetch:
             if blob is None:
                 if urls.is_url(path):
                     tasks.append(partial(self._object, index, path))
-                elif path != paths[index]:  # it climbs out of an archive again
+                elif path != paths[index]:  # ".." leads back out of an archive
                     self._loose(index, path)
             elif not isinstance(container := containers.opened(blob), Archive):
                 if cell := container.cell(path):

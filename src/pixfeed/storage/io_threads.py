@@ -96,7 +96,7 @@ def start(tasks: Sequence[Callable[[], _Result]]) -> Future[list[_Result]]:
 
 def gather(tasks: Sequence[Callable[[], _Result]], at_once: int = 8 * THREADS) -> list[_Result]:
     """Waits for the results, in a way that Ctrl-C ends."""
-    if isinstance(threading.current_thread(), _Worker):  # workers that wait for each other could all wait
+    if isinstance(threading.current_thread(), _Worker):  # waiting for other workers could deadlock the pool
         return [task() for task in tasks]
     results = []
     for first in range(0, len(tasks), at_once):

@@ -9,7 +9,7 @@ import numpy as np
 
 
 class Lookup:
-    """Keeps only the names' hashes, so it is good in this process alone."""
+    """Keeps only the names' hashes, which differ from process to process, so it must not be pickled."""
 
     def __init__(self, rows: Mapping[str, Sequence[int]]) -> None:
         hashes = np.fromiter(map(hash, rows), np.int64, len(rows))

@@ -20,7 +20,7 @@ _QUESTIONS_BEFORE_LISTING = 16
 
 @dataclass
 class _Versions:
-    """The latest that this process has seen of one folder."""
+    """One folder's sizes and versions, as this process last saw them."""
 
     listed: Lookup | None = None
     later: dict[str, Facts | None] = field(default_factory=dict)
@@ -40,7 +40,7 @@ _scan: ContextVar[_Scan | None] = ContextVar("scan", default=None)
 
 @contextmanager
 def scanning() -> Iterator[None]:
-    """Answers hold until the outermost of these ends."""
+    """Caches what stores answer, until the outermost `scanning` block ends."""
     if _scan.get() is None:
         stores.reread_settings()
     token = _scan.set(_scan.get() or _Scan())
@@ -68,7 +68,7 @@ def note(url: str, facts: Facts | None) -> Facts | None:
 
 
 def ask_about(files: Iterable[str]) -> None:
-    """Asks for many at once what `facts` would ask for one by one."""
+    """Fetches the `facts` of many files in parallel."""
     if scan := _scan.get():
         _ask(scan, files)
 

@@ -57,7 +57,7 @@ class _Clients:
         self._process: int | None = None
 
     def get(self, origin: str) -> tuple[Any, float]:
-        """Also gives the seconds for which it retries."""
+        """Gives the client, and how many seconds it keeps retrying."""
         if self._process not in (None, os.getpid()):
             raise StoreError(
                 f"{origin} cannot be read in a process that was forked after a store was used. "

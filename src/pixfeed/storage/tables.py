@@ -36,7 +36,7 @@ class DamagedTable(PixfeedError):
 
 
 class _Recent:
-    """The groups of rows that were used last. Each is loaded by one thread, and few are at a time."""
+    """A cache of recently used row groups. One thread loads each group, and only a few load at once."""
 
     def __init__(self) -> None:
         self.reset()
@@ -113,7 +113,7 @@ class TableFile:
         return values if part is None else values.flatten()[values.type.get_field_index(part)]
 
     def empty_rows(self, name: str) -> list[int]:
-        """Those without bytes. Parquet's own counts mostly spare reading the column."""
+        """The rows whose cell holds no bytes. Parquet's null counts usually answer without a read of the column."""
         found: list[int] = []
         for group, start in enumerate(self._starts[:-1]):
             count, nulls = self._starts[group + 1] - start, self._counted_nulls(name, group)

@@ -16,7 +16,7 @@ _WINDOW = 4 << 20
 _MAX_EXTENSION = 1 << 20
 _COMPRESSED = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
-# Is shown each file's name and size while the tar stands at its bytes, and may read them.
+# Called with each member's name and size, and with the tar positioned at that member's bytes.
 Visitor = Callable[[str, int, BinaryIO], None]
 
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from pixfeed.errors import PixfeedError
 from pixfeed.storage import containers, io_threads, remote, stores, urls
 from pixfeed.storage.archives import Archive, Member
-from pixfeed.storage.atomic import whole_file
+from pixfeed.storage.atomic import accessing, whole_file
 
 
 class Listing(NamedTuple):
@@ -31,7 +31,7 @@ def absolute(path: str) -> str:
             return urls.normal(path)
         path = unquote(path.removeprefix("file://"))
     path = os.path.expanduser(path)
-    # Dropping "x/.." as text goes astray where x is a link.
+    # Removing "x/.." from the text would be wrong where x is a symbolic link.
     return os.path.realpath(path) if ".." in path.split("/") else os.path.abspath(path)
 
 
@@ -108,7 +108,7 @@ def expect_listing(folders: Iterable[str]) -> None:
 
 
 def expect_files(paths: Iterable[str]) -> None:
-    """The same, before `is_file`."""
+    """A hint that `is_file` will be asked of these paths."""
     found = [urls.normal(path) for path in paths if urls.is_url(path)]
     remote.ask_about(url[: end.end()] if (end := containers.END.search(url)) else url for url in found)
 
@@ -120,7 +120,7 @@ def list_folder(folder: str) -> Listing:
     if urls.is_url(folder):
         return Listing(*remote.list_folder(folder), [], [])
     listing = Listing([], [], [], [])
-    with _explaining("list", folder), os.scandir(folder) as entries:
+    with accessing("list", folder), os.scandir(folder) as entries:
         for entry in entries:
             if not entry.is_symlink():
                 (listing.folders if entry.is_dir() else listing.files).append(entry.name)
@@ -153,7 +153,7 @@ def _local_file_names(folder: str) -> Iterator[str]:
 def open_text(file: str) -> Iterator[TextIO]:
     """Line ends stay as they are, and so do bytes that are not UTF-8, since file names may hold them."""
     with (
-        _explaining("read", file),
+        accessing("read", file),
         io.TextIOWrapper(_open_bytes(file), encoding="utf-8-sig", errors="surrogateescape", newline="") as text,
     ):
         yield text
@@ -184,13 +184,3 @@ def replace_text(file: str) -> Iterator[TextIO]:
         text = io.TextIOWrapper(draft, "utf-8", "surrogateescape", newline="")
         yield text
         text.detach()  # which flushes it, and leaves the draft open
-
-
-@contextmanager
-def _explaining(action: str, path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise PixfeedError(
-            f"Cannot {action} {path!r}: {error.strerror or error}. Check the path and its permissions."
-        ) from error

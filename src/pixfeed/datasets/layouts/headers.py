@@ -111,13 +111,13 @@ def _plausibility(rows: list[_Row], image_keys: Sequence[str]) -> tuple[int, boo
 
 
 def _header_and_body(rows: list[_Row], image_keys: Sequence[str], finder: Finder) -> tuple[_Row | None, list[_Row]]:
-    """Whatever stands above the header is a title."""
+    """The header row, if any, and the data rows. Rows above the header are a title."""
 
     def is_comment(row: _Row) -> bool:
         return row.cells[0].startswith("#") and not any(map(finder.is_file, row.cells))
 
     first = next((at for at, row in enumerate(rows) if row.has_image and not is_comment(row)), len(rows))
-    # Below an id that finds its file, a word such as "path" is a class.
+    # Once a row has named an existing file, a later cell such as "path" is a label and not a header.
     top = takewhile(lambda row: not is_number(row.cells[0]) or not finder.find(row.cells[0]), rows[:first])
     named = [row for row in top if _names_image(row, image_keys)]
     header = max(named, key=lambda row: (row.filled, not is_comment(row)), default=None)

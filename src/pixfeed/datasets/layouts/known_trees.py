@@ -49,14 +49,14 @@ def training_split(folder: str) -> str | None:
     """The sub-folder to take, where the sub-folders are splits."""
     names = subfolders(folder)
     splits = [name for name in names if _SPLIT.fullmatch(name.lower())]
-    # One name among others is a class: trains are also vehicles.
+    # A lone "train" among other names is a class, as in a dataset of vehicles.
     if not splits or (len(splits) == 1 and sum(has_images(tree.join(folder, name)) for name in names) > 1):
         return None
     return _training_one(folder, splits)
 
 
 def scan_beside(folder: str) -> Dataset | None:
-    """Takes `folder` as the images, or one split of them, if their masks lie where custom puts them."""
+    """Takes `folder` as the images, or one split of them, if there are masks in one of the usual places."""
     parent, name = tree.split(folder)
     if masks := _masks_for(parent, name):
         if name.lower() == "jpegimages":
@@ -129,7 +129,7 @@ def _masks_for(parent: str, name: str) -> str | None:
         return None
     present = {sibling.lower(): tree.join(parent, sibling) for sibling in _siblings(parent)}
     found = [(mask, present[mask]) for mask in wanted if mask in present]
-    # Folders of labels and annotations often hold only text; one of masks is meant, even when it is empty.
+    # A "labels" or "annotations" folder often holds only text. A "masks" folder counts even when it is empty.
     return next((path for mask, path in found if has_images(path) or re.search("mask|seg|annot$", mask)), None)
 
 

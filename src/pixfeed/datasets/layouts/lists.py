@@ -113,7 +113,7 @@ class _Parser:
         return "an image and a class name"
 
     def _readings(self, line: str) -> list[tuple[str, str]]:
-        """Each sound way to take a line as an image and what follows it."""
+        """Each valid way to split a line into an image and what follows it."""
         if "#" in line:
             line = self._without_comment(line)
         if line[0] in "\"'" or line[-1] in "\"'":
@@ -137,7 +137,7 @@ class _Parser:
         return self._readings_that_exist(line, cuts or [found.start() for found in re.finditer(r" +", line)])
 
     def _readings_that_exist(self, line: str, cuts: list[int]) -> list[tuple[str, str]]:
-        """Where the words alone do not tell, the files do."""
+        """Chooses among the readings of an ambiguous line by which files exist."""
         if len(cuts) > 32:
             return []
         readings = [(line[:cut], line[cut:].lstrip()) for cut in cuts]

@@ -21,7 +21,7 @@ from pixfeed.datasets.text import Rows, Text, TextBuilder, pack, unpack
 from pixfeed.storage import tree
 from pixfeed.storage.remote import scanning
 
-_CHUNK = 512  # rows; fewer lists than wake the garbage collector
+_CHUNK = 512  # rows; more lists than this at once would start the garbage collector
 _MAX_CLASSES = 1_000_000
 
 

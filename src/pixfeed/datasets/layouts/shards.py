@@ -67,7 +67,7 @@ def scan_shards(
 
 
 def has_labels(archive: str) -> bool:
-    """Whether a tar is a shard that the scans of folders would get less from."""
+    """Whether a tar holds WebDataset label files, which a scan of it as a folder would miss."""
     folder = archive
     for _ in range(4):
         listing = tree.list_folder(folder)
