@@ -307,6 +307,20 @@ def test_a_list_whose_root_is_above_its_images_is_joined_too(folder):
     assert list(data) == list(pf.scan_pairs(folder / "images", folder / "masks")[[2, 0]])
 
 
+def test_a_subset_is_never_joined_to_another_folders_files(tmp_path):
+    for path in "images/train/0", "images/val/0", "images/val/1", "depth/0", "depth/1":
+        save(tmp_path / f"{path}.png", noise(2, 2))
+    (tmp_path / "list.txt").write_text("images/train/0.png\nimages/val/0.png\nimages/val/1.png\n")
+    for data in pf.scan_files(tmp_path / "images"), pf.scan_list(tmp_path / "list.txt"):
+        with pytest.raises(pf.PixfeedError, match="has no 'depth' file"):
+            data[1:].with_columns(depth=F.Dense(tmp_path / "depth"))
+
+
+def test_a_forgotten_scale_is_named(folder):
+    with pytest.raises(pf.PixfeedError, match=r"use F\.Image\(scale=2\)"):
+        first_batch(pf.scan_files(folder / "images").with_columns(large=F.Image(folder / "large")))
+
+
 def test_fields_follow_their_rows(data, tmp_path):
     both = data[[3]] + with_fields(tmp_path, [(5, 5)]) + data.split((0.6, 0.4))[1].bootstrap(0)
     assert all(row["path"][-7:-4] in row["depth_path"] for row in both)

@@ -76,7 +76,7 @@ class Draws:
         return keys if count is None else extend(keys, np.arange(count)[:, None])
 
     def uniform(self, low: float = 0, high: float = 1, count: int | None = None) -> NDArray[np.float64]:
-        return low + (high - low) * unit(self.keys(count))
+        return low + (high - low) * unit(self.keys(_rows(count, low, high)))
 
     def chance(self, probability: float) -> NDArray[np.bool_]:
         return unit(self.keys()) < probability
@@ -92,8 +92,14 @@ class Draws:
         return self.uniform(0, 2**53)
 
     def below(self, bound: int | NDArray[np.int64], count: int | None = None) -> NDArray[np.int64]:
-        return below(self.keys(count), bound)
+        return below(self.keys(_rows(count, bound)), bound)
 
     def branch(self) -> Draws:
         """An independent stream, for a step inside this one."""
         return Draws(self.keys())
+
+
+def _rows(count: int | None, *limits: object) -> int | None:
+    """Limits with several rows, such as a height and a width for each sample, get a draw for each row."""
+    rows = [len(limit) for limit in limits if isinstance(limit, np.ndarray) and limit.ndim == 2]
+    return max(rows) if count is None and rows else count

@@ -15,7 +15,7 @@ import os, sys, pixfeed.cli
 left = int(sys.argv.pop())
 def count(event, arguments):
     global left
-    if event == "os.rename" or (event == "open" and ".pixfeed-" in str(arguments[0])):
+    if event in ("open", "os.rename") and ".pixfeed-" in str(arguments[0]):
         if not (left := left - 1):
             os._exit(9)
 sys.addaudithook(count)
@@ -53,7 +53,7 @@ def test_a_bad_source_leaves_the_earlier_export_whole(run, export, tmp_path):
 
 def test_a_kill_at_any_point_leaves_a_true_index_or_none_and_a_rerun_clears_up(run, export, tmp_path):
     before, outcomes = files(tmp_path / "out"), set()
-    for point in 1, 3, 6, 7, 8, 10:
+    for point in 1, 4, 6, 7, 9, 11:
         assert subprocess.run([sys.executable, "-c", KILLED, *export, "--seed", "1", str(point)]).returncode == 9
         outcomes.add(exists := (tmp_path / "out/index.csv").exists())
         assert not exists or labels_are_right(tmp_path / "out/index.csv")
@@ -62,10 +62,20 @@ def test_a_kill_at_any_point_leaves_a_true_index_or_none_and_a_rerun_clears_up(r
     assert outcomes == {True, False}
 
 
-def test_files_that_a_larger_export_left_are_counted(run, export, tmp_path):
-    outcome = run(export[0], "data/1", *export[2:])
-    assert "3 files of an earlier export" in outcome.err
-    assert len(pf.scan(tmp_path / "out/index.csv")) == 1
+def test_no_scan_of_the_folder_meets_an_earlier_exports_files(run, export, tmp_path):
+    with_fields(tmp_path / "pairs", [(6, 7)] * 5)
+    assert run(export[0], "pairs/images", *export[2:]).code == 0
+    assert len(pf.scan(tmp_path / "out")) == 5 and "mask_path" in pf.scan(tmp_path / "out")[0]
+    assert "6 files of an earlier export" in run(*export).err
+    assert list(pf.scan(tmp_path / "out")) == [{"path": f"{tmp_path}/out/images/00000{n}.png"} for n in range(4)]
+    assert len(files(tmp_path / "out/.pixfeed-earlier")) == 6
+
+
+def test_an_error_in_a_users_function_is_not_put_down_to_the_index(run, export, tmp_path):
+    (tmp_path / "mine_that_fails.py").write_text(
+        "import pixfeed as pf\nloader = pf.Loader(pf.scan('data'), [lambda sample: open('nope.json')])"
+    )
+    assert "nope.json" in run("export", "--recipe", "mine_that_fails:loader", "--out", "other").err
 
 
 def test_every_field_is_exported(run, tmp_path):

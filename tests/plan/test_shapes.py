@@ -80,6 +80,7 @@ def test_a_size_is_fixed_only_where_every_draw_gives_it(tmp_path, steps, of_any_
         ("Normalize(1e300)", {}, "^Normalize: mean.*float32"),
         ("Normalize(1e30, 1e-30)", {}, "^Normalize.*float32"),
         ("Normalize(0, 1e-6)", {"dtype": "float16"}, "float16.*Normalize"),
+        ("Normalize(0), Pad(1, fill=1e9)", {"dtype": "float16"}, "float16.*fill"),
         ("Normalize(0), Pad(1, fill=1e300)", {}, "^Pad: fill.*float32"),
         ("SubtractImage([[[1e300] * 3]])", {}, "^SubtractImage"),
         ("", {"batch_size": 10**9, "pad_last": True}, "batch_size is 1,000,000,000 for 2 samples"),
@@ -92,6 +93,22 @@ def test_an_absurd_number_is_refused_when_the_loader_is_built(tmp_path, steps, o
         pf.Loader(data, eval(f"[{steps}]", vars(T).copy()), **options)
 
 
+def test_buckets_look_past_a_function(tmp_path):
+    data = pairs(tmp_path, [(40, 50)])
+    for steps in [T.RandomApply([dict.copy, T.CenterCrop(32)], 0.03)], [dict.copy, T.RandomScale(0.5, 2)]:
+        with pytest.raises(pf.PixfeedError, match="random size"):
+            pf.shape_buckets(data, steps)
+    assert len(pf.shape_buckets(data, [dict.copy, T.RandomScale(0.5, 2), T.CenterCrop(8)])) == 1
+
+
+@pytest.mark.parametrize("side", [1040, 1100])
+def test_a_file_whose_own_shape_passes_a_limit_may_be_skipped(tmp_path, side):
+    steps = [T.Resize(side), T.ColorJitter(0.1), T.CenterCrop(8)]
+    with pytest.warns(pf.PixfeedWarning, match=r"001\.png would become"):
+        batch = pf.Loader(pairs(tmp_path, [(9, 9), (3, 3000)]), steps, on_error="skip", batch_size=2).to_arrays()
+    assert batch["index"].tolist() == [0]
+
+
 def test_a_size_that_is_fused_away_costs_nothing(tmp_path):
     batch = first_batch(pairs(tmp_path, [(8, 8)]), [T.Pad(10**5), T.CenterCrop(8)])
     assert np.array_equal(batch["image"], first_batch(pairs(tmp_path, [(8, 8)]))["image"])
@@ -101,7 +118,7 @@ def test_a_size_that_is_fused_away_costs_nothing(tmp_path):
     ("steps", "options", "expected"),
     [
         ("T.RandomScale(1e4, 1e4)", "", "000.png would become 80000x80000 in RandomScale"),
-        ("T.Pad(10**5), T.GaussianBlur(3), T.CenterCrop(4)", "on_error='skip'", "200008x200008 in Pad(100000)"),
+        ("T.Pad(10**5), T.GaussianBlur(3), T.CenterCrop(4)", "", "200008x200008 in Pad(100000)"),
         ("T.RandomScale(1, 1e6), T.CenterCrop(4)", "batch_size=23", "a side. Give that step a smaller size."),
         ("T.Resize((30000, 30000)), T.Normalize(0)", "batch_size=1000, repeat=True", "A batch would take 11,700.0 GB"),
         ("", "batch_size=10**9", "23 rows"),

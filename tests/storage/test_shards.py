@@ -73,7 +73,7 @@ def test_fields_can_be_named(tmp_path):
     for chosen in {"mask": "png"}, {"image": ".jpg", "mask": "png"}:
         dataset = scan_shards(path, label="kind", classes=["cat", "dog"], **chosen)
         assert dataset[0] == {"path": f"{path}/1.jpg", "mask_path": f"{path}/1.png", "label": 1}
-    with pytest.raises(pf.PixfeedError, match="label='cls' fits no field"):
+    with pytest.raises(pf.PixfeedError, match="label='cls' fits no free field"):
         scan_shards(path, label="cls")
 
 

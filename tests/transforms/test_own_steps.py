@@ -86,6 +86,7 @@ def test_a_new_step_changes_colours_and_warps_each_sample_its_own_way(data):
         ("plan.resize(plan.size // 100)", "a side of 0"),
         ("plan.resize((8, 8), 'area')", "interpolation"),
         ("plan.window((0.5, 0), (8, 8))", "start"),
+        ("plan.window((0, 0), (8, 8), fill=None)", "must be numbers"),
         ("plan.flip(2)", "axis"),
         ("plan.flip(0, where=[True] * 9)", "where"),
         ("plan.warp(np.eye(2))", "shape"),
@@ -97,6 +98,22 @@ def test_a_new_step_changes_colours_and_warps_each_sample_its_own_way(data):
 def test_a_wrong_operation_is_refused_by_the_steps_name(data, call, message):
     with pytest.raises(pf.PixfeedError, match=rf"^Calls\(.*{message}"):
         first_batch(data, [Calls(eval(f"lambda plan, draws: {call}"))])
+
+
+def test_each_axis_gets_a_draw_of_its_own_and_the_plan_keeps_no_array_of_the_steps(data):
+    def crop(plan, draws):
+        start, size = draws.below(plan.size - 9 + 1), 0 * plan.size + 9
+        plan.window(start, size)
+        start += 5
+        size //= 2
+
+    assert_same_batches(*(pf.Loader(data, [step], batch_size=4) for step in (Calls(crop), T.RandomCrop(9))))
+
+
+def test_a_step_that_takes_its_samples_for_one_is_told_so(data):
+    with pytest.raises(ValueError) as error:
+        first_batch(data, [Calls(lambda plan, draws: plan.size.max())])
+    assert "pass where=" in error.value.__notes__[0]
 
 
 def test_a_step_needs_a_plan_method_and_cannot_be_saved(data, tmp_path):
@@ -128,8 +145,9 @@ def test_a_function_in_a_choice_keeps_the_keys_and_may_change_the_type(tmp_path)
     with pytest.raises(pf.PixfeedError, match=r"adds or removes 'seen'.*in a function before it"):
         first_batch(data, [T.RandomApply([add])], batch_size=16)
     steps = [lambda sample: sample | {"seen": 0}, T.RandomApply([add, halve])]
-    with pytest.raises(pf.PixfeedError, match='Pass dtype="float32"'):
-        first_batch(data, steps, batch_size=16)
+    with pytest.raises(pf.PixfeedError, match=r'only some samples. image float64.*pass dtype="float32"'):
+        list(pf.Loader(data, steps))
+    assert first_batch(data, [*steps, T.Normalize(0)], batch_size=16)["image"].dtype == np.float32
     batch = first_batch(data, steps, batch_size=16, dtype="float32")
     assert set(batch["seen"]) == {0, 1}
     assert np.array_equal(
@@ -155,3 +173,17 @@ def test_an_added_array_warns_once_before_it_is_left_behind_and_moves_as_a_field
 def test_a_column_of_the_images_size_warns_too(data):
     with pytest.warns(pf.PixfeedWarning, match="'weights' has the image's height and width"):
         first_batch(data[:2].with_columns(weights=np.ones((2, 20, 30))), [T.RandomHorizontalFlip()])
+
+
+@pytest.mark.parametrize(
+    ("added", "last"),
+    [
+        (lambda sample: sample["large"] * 1, T.RandomCrop(8)),
+        (lambda sample: [sample["mask"] == 1, sample["mask"] == 2], T.RandomCrop(8)),
+        (lambda sample: Image.fromarray(sample["mask"]), T.RandomCrop(8)),
+        (lambda sample: sample["mask"] * 1, T.CutMix()),
+    ],
+)
+def test_other_ways_to_be_left_behind_warn_too(data, added, last):
+    with pytest.warns(pf.PixfeedWarning, match=f"'added' .* {type(last).__name__}"):
+        first_batch(data[:2], [lambda sample: sample | {"added": added(sample)}, last], batch_size=2)

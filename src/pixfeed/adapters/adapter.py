@@ -37,7 +37,7 @@ class Adapter:
     def deliver(self, built: Batch) -> Any:
         return self._arranged(self(wanted(built, self.keys), built.views[0].dtypes))
 
-    def equip(self, builder: BatchBuilder, threads: int) -> tuple[BatchBuilder, Engine]:
+    def prepare(self, builder: BatchBuilder, threads: int) -> tuple[BatchBuilder, Engine]:
         """What a loop's batches are to be made with."""
         return builder, Engine(threads)
 

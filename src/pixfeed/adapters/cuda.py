@@ -23,7 +23,7 @@ from pixfeed.transforms.value import BGR, Normalize
 
 @dataclass(frozen=True)
 class CudaAdapter(Adapter):
-    def equip(self, builder: BatchBuilder, threads: int) -> tuple[BatchBuilder, Engine]:
+    def prepare(self, builder: BatchBuilder, threads: int) -> tuple[BatchBuilder, Engine]:
         # Only now, since a launcher may choose this process's GPU after the loader is built.
         device = self.target if self.target.index is not None else torch.device("cuda", torch.cuda.current_device())
         lighter, normalize = lightened(builder)
@@ -51,7 +51,7 @@ def lightened(builder: BatchBuilder) -> tuple[BatchBuilder, Normalize | None]:
         return builder, None
     shorter = Program([*steps, *[BGR()] * normalize.bgr, *last])
     images = [name for name, kind in builder.schema.fields.items() if isinstance(kind, Image)]
-    for plan in shorter.rehearse(builder.schema.known_formats()):
+    for plan in shorter.dry_run(builder.schema.known_formats()):
         if any(name not in plan.formats or plan.formats[name].dtype != "uint8" for name in images):
             return builder, None
     renderer = replace(builder.renderer, program=shorter, output=replace(output, dtype=None))

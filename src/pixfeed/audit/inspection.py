@@ -38,7 +38,7 @@ class Inspection:
         for files in chunk.fields.values():
             for slot, (kind, cause, fix) in (*sorted(files.faults.items()), *sorted(files.misfits.items())):
                 if kind == "size-mismatch" and files.name != "mask":
-                    fix = "Export the file again at that size or, for a larger image, give its field the right scale"
+                    fix = fix or "Export the file again, at the size that its image needs"
                 self._report(kind, chunk, files, slot, cause, fix and f"{fix}.")
         if masks := chunk.fields.get("mask"):
             for counts in chunk.counts:

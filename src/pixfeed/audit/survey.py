@@ -105,7 +105,7 @@ def _examine(engine: Engine, subject: Subject, schema: Schema, rows: Rows, measu
         for slots in _sound(samples, files):
             plan = samples.plan(slots, files.name)
             if isinstance(schema.fields[files.name], Mask):
-                mask_steps(subject.segments, files.name).plan_blindly(plan)
+                mask_steps(subject.segments, files.name).plan_without_pixels(plan)
             if files.name == "mask" and plan.formats["mask"].ids:
                 chunk.counts.append((yield from id_counts(engine, samples, slots, files.faults, plan)))
             else:  # it must decode all the same

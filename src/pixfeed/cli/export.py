@@ -5,7 +5,9 @@ from __future__ import annotations
 import csv
 import io
 import os
+import re
 import shutil
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,11 +24,13 @@ from pixfeed.datasets.cells import marked
 from pixfeed.datasets.text import pack, unpack
 from pixfeed.engine.provenance import provenance_of
 from pixfeed.progress import progress_bar
-from pixfeed.storage.atomic import accessing, whole_file
+from pixfeed.storage import tree
+from pixfeed.storage.atomic import accessing, locked
 from pixfeed.viewing.pictures import as_array, viewable_images, viewable_masks
 
 _FOLDERS = {"image": "images", "mask": "masks"}  # any other field's is under "fields"
-_DRAFTS = ".pixfeed-export"
+_EXPORTED = re.compile(r"\d{6,}\.(?:npy|png)")
+_STAGING, _SURPLUS = ".pixfeed-export", ".pixfeed-earlier"
 
 
 class Format(StrEnum):
@@ -46,24 +50,24 @@ def export(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the files of an earlier export.")] = False,
 ) -> None:
     """Save one epoch of what a pipeline yields, a file for each sample."""
-    loader, drafts = make_loader(path, recipe, size, seed=seed), out / _DRAFTS
-    # The index appears last. Until then, no other export gets past this line.
-    with whole_file(out / "index.csv", make_folder=True) as index_file:
+    loader, staging = make_loader(path, recipe, size, seed=seed), out / _STAGING
+    with accessing("write", out):
+        out.mkdir(parents=True, exist_ok=True)
+    with locked(out):  # two exports into one folder take turns
         earlier = _earlier_files(out, loader.dataset, overwrite)
-        shutil.rmtree(drafts, ignore_errors=True)  # of a run that was killed
+        shutil.rmtree(staging, ignore_errors=True)  # of a run that was killed
         try:
-            index, names = _write_samples(loader, kind, drafts)
-            _put_in_place(names, drafts, out)
+            index, names = _write_samples(loader, kind, staging)
+            _clear(out, earlier, names)
+            for name in names:
+                _move(staging / name, out / name)
         finally:
-            shutil.rmtree(drafts, ignore_errors=True)
-        table = io.StringIO()
-        writer = csv.DictWriter(table, index[0] if index else ["image"])
-        writer.writeheader()
-        writer.writerows(index)
-        index_file.write(table.getvalue().encode(errors="surrogateescape"))
+            shutil.rmtree(staging, ignore_errors=True)
+        with tree.replace_text(os.path.abspath(out / "index.csv")) as text:
+            writer = csv.DictWriter(text, index[0] if index else ["image"])
+            writer.writeheader()
+            writer.writerows(index)
     say(f"Saved {len(index)} samples, listed in {out / 'index.csv'}")
-    if left := earlier - {out / name for name in (*names, "index.csv")}:
-        say(f"{len(left)} files of an earlier export, such as {min(left)}, remain and are not listed.", error=True)
 
 
 def _earlier_files(out: Path, dataset: pf.Dataset, overwrite: bool) -> set[Path]:
@@ -102,13 +106,24 @@ def _write_samples(loader: pf.Loader, kind: Format, folder: Path) -> tuple[list[
     return index, names
 
 
-def _put_in_place(names: list[str], drafts: Path, out: Path) -> None:
-    """The old index goes before any file changes, so that it never describes a file that it was not written for."""
-    (out / "index.csv").unlink(missing_ok=True)
-    for name in names:
-        with accessing("write", out / name):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(drafts / name, out / name)
+def _clear(out: Path, earlier: set[Path], names: list[str]) -> None:
+    """The old index goes first, and then all its files. So no index, and no scan of the folder, mixes two exports."""
+    replaced = earlier & {out / name for name in names}
+    for path in out / "index.csv", *replaced:
+        with accessing("write", path):
+            path.unlink(missing_ok=True)
+    if surplus := [path for path in earlier - replaced if _EXPORTED.fullmatch(path.name)]:
+        say(f"Moving {len(surplus)} files of an earlier export to {out / _SURPLUS}", error=True)
+    for path in surplus:
+        _move(path, out / _SURPLUS / path.relative_to(out))
+        with suppress(OSError):  # an empty masks/ would say that the images should have masks
+            path.parent.rmdir()
+
+
+def _move(source: Path, target: Path) -> None:
+    with accessing("write", target):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source, target)
 
 
 def _arrays(batch: dict[str, Any], kind: Format) -> dict[str, tuple[NDArray[Any], Format]]:

@@ -103,7 +103,7 @@ class Dataset:
         for name, values in columns.items():
             if isinstance(values, Field):
                 _check_field_name(name, values)
-                files[name], found = joined(table, name, values)
+                files[name], found = joined(self._table, name, values)
                 complete &= found
                 merged.pop(name, None)
                 fields |= {} if name == "mask" else {name: values._without_source()}
@@ -170,7 +170,7 @@ def _describe(table: Table) -> list[str]:
 
 def _check_field_name(name: str, field: Field) -> None:
     if (name in (*RESERVED, "label") and not (name == "mask" and isinstance(field, Mask))) or not name.isidentifier():
-        raise refusal(f"A {type(field).__name__} field cannot be named {name!r}. Choose a plain word of your own.")
+        raise refusal(f"An F.{type(field).__name__} cannot be named {name!r}. Choose a plain word of your own.")
 
 
 def _column(name: str, values: Any, count: int) -> Column:
@@ -186,7 +186,8 @@ def _column(name: str, values: Any, count: int) -> Column:
         except ValueError:
             raise unfit from None
         if array.ndim == 0:
-            raise refusal(f"Column {name!r} is a single value. Give one entry for each of the {count:,} rows.")
+            folder = " For a folder of files, pass F.Image(folder), F.Mask or F.Dense." * (array.dtype.kind in "UO")
+            raise refusal(f"Column {name!r} is a single value. Give one entry for each of the {count:,} rows.{folder}")
         if array.dtype.kind in "biuf":
             column = array
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def joined(table: Table, name: str, field: Field) -> tuple[Paths, NDArray[np.boo
 
 def _by_name(table: Table, field: str, root: str, suffix: str, report: Report) -> list[str]:
     files, rows = keyed(images_under(root, report), suffix), np.arange(len(table))
-    keys = _likeliest_keys(table.names(rows), table.image_suffix, files)
+    keys = _keys_in(files, table)
     names = []
     for key, image in zip(keys, table.images(rows), strict=True):
         found = files.get(key, [])
@@ -64,14 +64,16 @@ def _by_name(table: Table, field: str, root: str, suffix: str, report: Report) -
     return names
 
 
-def _likeliest_keys(images: Sequence[str], image_suffix: str, files: Keyed) -> list[str]:
-    """The images' names as keys of `files`: with or without their suffix, and the folders that all share."""
+def _keys_in(files: Keyed, table: Table) -> list[str]:
+    """The images' names as keys of `files`, in the fullest spelling that finds any file."""
+    images, starts = table.names(np.arange(len(table))), [0]
     whole = [composed(stem(name)) for name in images]
-    bare = [without_suffix(name, image_suffix) or key for name, key in zip(images, whole, strict=True)]
-    shared = posixpath.commonprefix(whole)
-    starts = [0, *(place + 1 for place, letter in enumerate(shared) if letter == "/")]
-    choices = ([key[start:] for key in keys] for start in starts for keys in (bare, whole))
-    return max(choices, key=lambda keys: sum(map(files.__contains__, keys)))
+    bare = [without_suffix(name, table.image_suffix) or key for name, key in zip(images, whole, strict=True)]
+    if table.lists:  # its root may lie above the images' own folder. All its rows count, so that subsets agree
+        shared = posixpath.commonprefix((stored := table.files["image"].names).take(np.arange(len(stored))))
+        starts += [place + 1 for place, letter in enumerate(composed(shared)) if letter == "/"]
+    spellings = ([key[start:] for key in keys] for start in starts for keys in (bare, whole))
+    return next((keys for keys in spellings if any(map(files.__contains__, keys))), bare)
 
 
 def _by_row(table: Table, name: str, field: Field, report: Report) -> tuple[str, list[str]]:

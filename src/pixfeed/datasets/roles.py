@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from pixfeed.datasets.problems import refusal
 
@@ -28,10 +28,10 @@ def name_key(name: str) -> str:
 class Roles:
     """Gives each role a column of its own: the user's choice, or else the layout's likeliest. Columns are places."""
 
-    def __init__(self, source: str, names: Sequence[str], noun: str = "column") -> None:
+    def __init__(self, source: str, names: Sequence[str], noun: str = "column", hidden: Collection[int] = ()) -> None:
+        """`hidden` columns get a role only by the user's exact choice."""
         self.names, self.free = names, list(range(len(names)))
-        # A leading apostrophe is how `to_csv` marks a name that must not be taken for a role.
-        self._keys = ["" if name.startswith("'") else name_key(name) for name in names]
+        self._keys = ["" if at in hidden else name_key(name) for at, name in enumerate(names)]
         self.found: dict[str, int] = {}
         self._source, self._noun = source, noun
 
@@ -45,12 +45,8 @@ class Roles:
         else:
             self.take(role, [at for at in fitting if at == choice and not isinstance(choice, bool)])
         if role not in self.found:
-            names = [self.names[at] or at for at in fitting]
-            has = (
-                f"the {self._noun}s {list(self.names)}"
-                if any(self.names)
-                else f"no header and {len(self.names)} column(s)"
-            )
+            names = [self.names[at] for at in fitting if self.names[at]] or fitting
+            has = self._listed() if any(self.names) else f"no header and {len(self.names)} column(s)"
             raise refusal(
                 f"{role}={choice!r} fits no free {self._noun}: {self._source} has {has}. Choose among {names}."
             )
@@ -74,10 +70,12 @@ class Roles:
 
     def image(self) -> int:
         if "image" not in self.found:
-            names = f"the {self._noun}s {list(self.names)}"
-            raise refusal(f"Cannot tell which of {names} of {self._source} holds images. Pass image=.")
+            raise refusal(f"Cannot tell which of {self._listed()} of {self._source} holds images. Pass image=.")
         return self.found["image"]
 
     def by_name(self) -> dict[str, str]:
         self.image()
         return {role: self.names[self.found[role]] for role in ("image", "mask", "label") if role in self.found}
+
+    def _listed(self) -> str:
+        return f"the {self._noun}s {[name for name in self.names if name]}"

@@ -63,7 +63,7 @@ def orient(headers: Mapping[str, Headers], readings: Mapping[str, Reading], path
                 )
             as_stored |= fits_stored
         for name in tagged:
-            headers[name].turn(~as_stored)
+            headers[name].turn(~as_stored | (readings[name].decode.exif is True))
     for name, other in others:
         scale = readings[name].scale
         for slot in np.flatnonzero((image.size * scale != other.size).any(axis=0)).tolist():
@@ -71,5 +71,7 @@ def orient(headers: Mapping[str, Headers], readings: Mapping[str, Reading], path
             cause = f"is {own_width}x{own_height}, but {paths[slot]} is {width}x{height}"
             cause += f" with EXIF orientation {image.tags[slot]}" if image.tags[slot] > 1 else ""
             cause += f", which at scale={scale} needs {width * scale}x{height * scale}" if scale > 1 else ""
-            faults[name][slot] = Fault("size-mismatch", cause)
+            times = int(own_height // max(height, 1))
+            scaled = times > 1 and name != "mask" and (own_height, own_width) == (height * times, width * times)
+            faults[name][slot] = Fault("size-mismatch", cause, f"If that is meant, use F.Image(scale={times})" * scaled)
     return faults

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from pixfeed.decoding.conversion import as_ids
 from pixfeed.draws import Keys
 from pixfeed.engine.workers import Engine, Work
 from pixfeed.errors import FileError, PixfeedError
-from pixfeed.fields import MASK, Dense, Field, Mask
+from pixfeed.fields import MASK, Dense, Field, Image, Mask
 from pixfeed.plan.plan import Instruction
 from pixfeed.transforms.program import chosen, stream_keys
 
@@ -31,9 +31,14 @@ class Returned(NamedTuple):
 
 
 def run_functions(
-    engine: Engine, functions: Sequence[Instruction], fields: Mapping[str, Field], values: Mapping[str, Any], keys: Keys
+    engine: Engine,
+    functions: Sequence[Instruction],
+    fields: Mapping[str, Field],
+    values: Mapping[str, Any],
+    keys: Keys,
+    converted: Collection[str],
 ) -> Work[Returned]:
-    """`values` holds an entry for each sample under each key of a sample."""
+    """`values` holds an entry for each sample under each key. The fields in `converted` end in one type anyway."""
     seeds = [stream_keys(keys, function.stream).tolist() for function in functions]
     gets = [chosen(function, keys) for function in functions]
     futures = []
@@ -43,7 +48,9 @@ def run_functions(
             for function, own, who in zip(functions, seeds, gets, strict=True)
             if who is None or who[slot]
         ]
-        futures.append(engine.call(_run, calls, {name: column[slot] for name, column in values.items()}, dict(fields)))
+        futures.append(
+            engine.call(_run, calls, {name: column[slot] for name, column in values.items()}, dict(fields), converted)
+        )
     yield futures
     try:
         samples, kinds, seconds = zip(*map(Future.result, futures), strict=True)
@@ -65,11 +72,11 @@ def run_functions(
 
 
 def _run(
-    calls: Sequence[tuple[Instruction, int]], sample: Sample, fields: dict[str, Field]
+    calls: Sequence[tuple[Instruction, int]], sample: Sample, fields: dict[str, Field], converted: Collection[str]
 ) -> tuple[Sample, dict[str, Field], float]:
     start, path = time.perf_counter(), sample["path"]
     for function, seed in calls:
-        rng, given = [np.random.Generator(np.random.Philox(key=seed))] if function.stream else [], set(sample)
+        rng, given = [np.random.Generator(np.random.Philox(key=seed))] if function.stream else [], dict(sample)
         try:
             sample = function.step(sample, *rng)
         except Exception as error:
@@ -80,17 +87,29 @@ def _run(
                 f'{function.name} must return the sample, a dict with "image", '
                 f"but gave {type(sample).__name__} for {path}."
             )
-        if function.branches and (changed := given.symmetric_difference(sample) - {"path", "index"}):
-            raise PixfeedError(
-                f"{function}: it adds or removes {min(changed)!r}, which only some samples would then have. "
-                "Set that key for all samples in a function before it."
-            )
+        if function.branches:
+            _check_alike(function, given, sample, {key: fields[key] for key in fields if key not in converted})
         for key in [key for key, value in sample.items() if isinstance(value, Field)]:
             if key in ("image", "label", "path", "index", "valid") or not str(key).isidentifier():
                 raise PixfeedError(f"{function.name} gave a field named {key!r}. Choose a plain word of your own.")
             fields[key], sample = sample[key]._without_source(), sample | {key: sample[key].source}
     fields = {"image": fields["image"], "mask": MASK} | fields
     return sample, {key: field for key, field in fields.items() if key in sample}, time.perf_counter() - start
+
+
+def _check_alike(function: Instruction, given: Sample, sample: Sample, fields: Mapping[str, Field]) -> None:
+    """A function that only some samples get must leave them fit to share a batch with the others."""
+    wrapped = {key for key, value in sample.items() if isinstance(value, Field)}
+    if changed := (given.keys() ^ sample.keys()) - {"path", "index"} | wrapped:
+        raise PixfeedError(
+            f"{function}: it adds or removes {min(changed)!r}, which only some samples would then have. "
+            "Set that key for all samples in a function before it."
+        )
+    for key in fields.keys() & given.keys():
+        before, after = (np.asarray(one[key]).dtype for one in (given, sample))
+        if (before.kind == "f") != (after.kind == "f") and not isinstance(fields[key], Dense):
+            fix = ', pass dtype="float32" or add a Normalize step' * isinstance(fields[key], Image)
+            raise PixfeedError(f"{function}: it makes only some samples' {key} {after}. Return {before}{fix}.")
 
 
 def _pixels(value: Any, key: str, field: Field, function: str, path: str) -> NDArray[Any]:

@@ -59,7 +59,9 @@ class Output:
         if self.dtype in ("uint8", "float16") and first.white > 255 and not first.normalized:
             raise PixfeedError(f"dtype={self.dtype!r} cannot hold 16-bit values. Use Decode(depth=8).")
         if self.dtype == "float16" and first.peak > _LARGEST_FLOAT16:
-            raise PixfeedError(f"dtype='float16' cannot hold {first.peak:g}, which Normalize gives. Choose 'float32'.")
+            raise PixfeedError(
+                f"dtype='float16' cannot hold {first.peak:g}, which Normalize or a fill gives. Choose 'float32'."
+            )
         return self.dtype or first.dtype
 
     def _mask_type(self, formats: Sequence[Format], preferred: str | None) -> str:

@@ -21,10 +21,11 @@ from pixfeed.engine.reading import Inputs, Samples, Schema
 from pixfeed.engine.rendering import Group, Rendering, render, render_list
 from pixfeed.engine.workers import Engine, Work
 from pixfeed.errors import SampleFaults, warn
-from pixfeed.fields import Image
+from pixfeed.fields import Field, Image
 from pixfeed.pixel_types import MASK_TYPES, WHITE
 from pixfeed.plan.operations import Geometry, Pairs
 from pixfeed.plan.plan import Instruction, Plan
+from pixfeed.transforms.batch import Mixer
 from pixfeed.transforms.program import Program, Segment, plan_step
 from pixfeed.transforms.step import naming
 
@@ -68,13 +69,15 @@ class Renderer:
             columns, source_size, history = table.values(rows), planned.size, []
             for place, segment in enumerate(route):
                 history.append((segment, planned.groups))
-                self._warn_of_unmoved(columns, planned)
+                self._warn_of_unmoved(columns, planned, not segment.functions)
                 yield from render(engine, planned.renderings)
                 if segment.functions:
                     given: dict[str, Any] = {one.name: one.listed() for one in planned.renderings}
                     given |= columns | {"index": rows, "path": paths}
                     fields = planned.inputs.schema.fields
-                    returned = yield from run_functions(engine, segment.functions, fields, given, keys)
+                    returned = yield from run_functions(
+                        engine, segment.functions, fields, given, keys, self._converted(route[place + 1 :], fields)
+                    )
                     columns, seconds = returned.columns, seconds + returned.seconds
                     planned = yield from self._plan_after(engine, route[place + 1], planned, returned, keys)
             results.append(({one.name: one for one in planned.renderings}, columns))
@@ -132,26 +135,42 @@ class Renderer:
         (planned,) = yield from self._plan_segment(engine, segment, samples, groups, keys, id_types)
         return planned
 
-    def _warn_of_unmoved(self, columns: Mapping[str, Any], planned: Planned) -> None:
-        """Of each array that is as large as its image, where the steps are about to move the image without it."""
+    def _converted(self, later: Sequence[Segment], fields: Mapping[str, Field]) -> list[str]:
+        """The images whose type in the batch does not depend on the type that they have now."""
+        steps = [one for segment in later for one in segment.steps if one.step._normalizes]
+        images = [name for name, kind in fields.items() if isinstance(kind, Image)]
+        return [name for name in images if self.output.dtype or any(one.reaches(name) for one in steps)]
+
+    def _warn_of_unmoved(self, columns: Mapping[str, Any], planned: Planned, is_last: bool) -> None:
+        """Of each array that is as large as a field, where the steps are about to move the fields without it."""
         for name, column in columns.items():
-            if name in self._warned or len(shape := getattr(column[0], "shape", ())) < 2:
+            if name in self._warned or len(shape := _shape_of(column[0])) < 2:
                 continue
-            moves = [entry for entry in planned.groups[0].plan.record if isinstance(entry.operation, Geometry)]
-            if moves and tuple(planned.size[:, 0].tolist()) in (shape[:2], shape[-2:]):
+            plan = planned.groups[0].plan
+            moves = [entry.instruction for entry in plan.record if isinstance(entry.operation, Geometry)]
+            moves += [one for one in self.program.batch_steps if is_last and isinstance(one.step, Mixer)]
+            sizes = {tuple((planned.size[:, 0] * format.field._scale).tolist()) for format in plan.formats.values()}
+            if moves and sizes & {shape[:2], shape[-2:]}:
                 self._warned.add(name)
                 warn(
-                    f"{name!r} has the image's height and width, but it is not a field, so {moves[0].instruction} "
-                    f"moves the image without it. To move it too, have your function return it as F.Mask(array) for "
-                    "ids, F.Dense(array) for measurements or F.Image(array), with `from pixfeed import fields as F`."
+                    f"{name!r} has the image's height and width, but it is not a field, so {moves[0]} moves the image "
+                    "without it. To move it too, have your function return it as F.Mask(array) for ids, "
+                    "F.Dense(array) for measurements or F.Image(array), with `from pixfeed import fields as F`."
                 )
+
+
+def _shape_of(value: Any) -> tuple[int, ...]:
+    """Of an array, a Pillow image, or the first in a list of them."""
+    if isinstance(value, list | tuple) and value:
+        return _shape_of(value[0])
+    return (value.height, value.width) if hasattr(value, "getpixel") else tuple(getattr(value, "shape", ()))
 
 
 def _plan_step(
     engine: Engine, instruction: Instruction, samples: Samples, groups: list[Group], keys: Keys
 ) -> Work[None]:
     """All groups take a step together, since it may compare their sizes or look at their pixels."""
-    if instruction.step._compares:
+    if instruction.step._depends_on_batch:
         largest = np.hstack([group.plan.size for group in groups]).max(axis=1, keepdims=True)
         for group in groups:
             group.plan.largest = largest

@@ -57,8 +57,9 @@ class Group:
         if (name, dtype) not in self._passes:
             try:
                 *earlier, last = fuse(self.plan, name)
-            except SampleFaults as error:  # a run of several batches is planned again, one by one
-                raise error.at(np.resize(self.slots, self.plan.size.shape[1])) from None
+            except SampleFaults as error:
+                # A run of several batches is planned again one by one, so there the slots do not matter.
+                raise (error.at(self.slots) if len(self.slots) == self.plan.size.shape[1] else error) from None
             assert isinstance(last.work, Stage)
             count = self.plan.size.shape[1]
             natives = [_native_pass(one, count) for one in earlier]

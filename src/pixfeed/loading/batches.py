@@ -86,7 +86,7 @@ class BatchBuilder:
         program.check_geometry()
         for route in program.routes:
             route[0].check_names(fields)
-        for plan in program.rehearse(self.schema.known_formats()):
+        for plan in program.dry_run(self.schema.known_formats()):
             for format in plan.formats.values():
                 self.renderer.output.type_of([format])
         program.check_batch_steps(BatchFacts(fields, len(self.table.classes or ())), "label" in self.table.columns)
@@ -157,11 +157,9 @@ class BatchBuilder:
         paths, messages = request.inputs.paths.get(error.field, request.inputs.paths["image"]), {}
         for slot, fault in sorted(error.faults.items()):
             messages[paths[slot]] = message = fault.message(paths[slot], self.table.origin(int(request.rows[slot])))
-            if fault.kind == "memory" or (fault.kind == "too-large" and not self.skips):
-                raise PixfeedError(message, kind=fault.kind) from None
             if not self.skips:
-                advice = 'Fix the file, or pass on_error="skip". `pixfeed check` lists every such file.'
-                raise PixfeedError(f"{message}\n{advice}", kind=fault.kind) from None
+                advice = '\nFix the file, or pass on_error="skip". `pixfeed check` lists every such file.'
+                raise PixfeedError(message + advice * (fault.kind != "too-large"), kind=fault.kind) from None
         return messages
 
     def _replacing(self, indices: BatchIndices, slots: list[int]) -> BatchIndices:

@@ -58,7 +58,7 @@ class Scheduler:
         self._renders_once = len(program.routes) == 1 and not program.has_functions and not program.batch_steps
         per_epoch = sampler.count // sampler.world_size
         self._fetch_ahead = min(min(_FETCH_AHEAD, per_epoch) // sampler.batch_size, io_threads.THREADS)
-        # The last reads still queue behind the batches that are being rendered.
+        # Plus `depth`, since the newest reads wait behind that many renders and so miss the run.
         self._run = min(_RUN_SAMPLES // sampler.batch_size, _RUN_BATCHES) + depth if program.plans_samples_apart else 0
         if not sampler.repeat:  # there may never be a next loop
             self._run = min(self._run, sampler.steps_left(0))

@@ -34,7 +34,7 @@ class Limits:
 class Receiver(Protocol):
     """Takes a loop's batches to a framework. See adapters/adapter.py."""
 
-    def equip(self, builder: BatchBuilder, threads: int) -> tuple[BatchBuilder, Engine]: ...
+    def prepare(self, builder: BatchBuilder, threads: int) -> tuple[BatchBuilder, Engine]: ...
     def deliver(self, batch: Batch) -> Any: ...
 
 
@@ -89,7 +89,7 @@ class Stream:
 
     def schedule(self, receiver: Receiver, cursor: Cursor, threads: int, count: int | None = None) -> Scheduler:
         self._open_cache()
-        builder, engine = receiver.equip(self.builder, threads)
+        builder, engine = receiver.prepare(self.builder, threads)
         return Scheduler(builder, engine, cursor, self.limits.prefetch, self.limits.prefetch_bytes, count)
 
     def batch_at(self, epoch: int, step: int) -> Batch:

@@ -65,7 +65,7 @@ def shape_buckets(
         for batch in loader:
             for path, row, size in zip(batch["path"], batch["index"].tolist(), source_sizes(batch), strict=True):
                 if size not in shapes:
-                    shapes[size] = sum((_size_after(route[0], size, path) for route in program.routes), ())
+                    shapes[size] = sum((_bucket(route, size, path) for route in program.routes), ())
                 rows.setdefault(shapes[size], []).append(row)
     if lost := len(dataset) - sum(map(len, rows.values())):
         warn(f"shape_buckets left out {lost} bad files. `pixfeed check` lists them.")
@@ -73,10 +73,16 @@ def shape_buckets(
     return [dataset[sorted(rows[shape])] for shape in sorted(rows, key=lambda shape: (-shape[0] * shape[1], shape))]
 
 
+def _bucket(route: tuple[Segment, ...], size: tuple[int, int], path: str) -> tuple[int, int]:
+    """The size before the first of a user's functions, which may do anything with it. Later steps must not draw one."""
+    if len(route) > 1 and route[-1].steps:
+        _size_after(Segment(tuple(one for segment in route for one in segment.steps)), size, path)
+    return _size_after(route[0], size, path)
+
+
 def _size_after(segment: Segment, size: tuple[int, int], path: str) -> tuple[int, int]:
-    """Up to the first of a user's functions."""
     try:
-        bounds = size_bounds(segment.plan_blindly(Plan(np.array(size)[:, None])), Bounds(size, size))
+        bounds = size_bounds(segment.plan_without_pixels(Plan(np.array(size)[:, None])), Bounds(size, size))
     except SampleFaults as faults:
         raise faults.error([path]) from None
     if not bounds.is_exact:

@@ -45,7 +45,7 @@ class Format:
                 raise PixfeedError(
                     f"Floats with {channels} channel{'s' * (channels > 1)} can be saved in several ways. Pass "
                     f'kind="{labels}" for class ids, kind="image" for a picture from 0 to 1, or suffix=".npy" for '
-                    "the numbers."
+                    'the numbers. A .tif holds one channel of them with kind="values".'
                 )
             kind = "scores"
         if self._ids is not None and kind not in ("labels", "scores"):

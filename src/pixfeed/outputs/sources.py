@@ -37,7 +37,7 @@ def source_masks(batch: Mapping[str, Any], *, mapped: bool = True) -> list[NDArr
         inputs = Inputs.of_rows(engine, schema, provenance.table, provenance.rows)
         try:
             samples = engine.finish(read_samples(engine, inputs))
-            groups = [Group(slots, steps.plan_blindly(samples.plan(slots))) for slots in samples.alike()]
+            groups = [Group(slots, steps.plan_without_pixels(samples.plan(slots))) for slots in samples.alike()]
             return engine.finish(render_list(engine, samples, "mask", groups))
         except SampleFaults as faults:
             raise faults.error(inputs.paths["mask"]) from None

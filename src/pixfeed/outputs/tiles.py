@@ -128,7 +128,7 @@ class _Tiler:
     def _cut(self, engine: Engine, image: Samples, corners: list[Size], size: Size) -> Work[Samples]:
         renderings = []
         for corner in corners:
-            (plan := image.plan(_ONLY, "image")).window(corner, size, None)
+            (plan := image.plan(_ONLY, "image")).crop(corner, size)
             renderings.append(Rendering(image, "image", [Group(_ONLY, plan)]))
         yield from render(engine, renderings)
         tiles, paths = [rendering.listed()[0] for rendering in renderings], image.run[0].paths["image"] * len(corners)

@@ -62,7 +62,8 @@ class Format(NamedTuple):
             raise PixfeedError(f"mask_fill is {value}, but the {self.noun} hold whole ids.")
         if self.normalized and isinstance(self.field, Mask) and not 0 <= value <= 1:
             raise PixfeedError(f"mask_fill is {value}, but soft masks run from 0 to 1. Pass mask_fill=0.")
-        return self._replace(dtype=holding(self.dtype, value, value)) if self.ids else self
+        peak = max(self.peak, abs(value)) if self.normalized else 0
+        return self._replace(dtype=holding(self.dtype, value, value)) if self.ids else self._replace(peak=peak)
 
     def resampled(self, interpolation: str, convention: str) -> Format:
         keeps_type = convention in ("pillow", "opencv") or self.interpolation(interpolation) == "nearest"

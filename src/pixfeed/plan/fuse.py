@@ -147,7 +147,7 @@ def _padding(window: ops.Window, format: Format) -> tuple[float, ...] | None:
     """The pixel that it pads with, or None where it pads no sample."""
     if not window.fills:
         return None
-    # A draft's pixels depend on where stages end, so no other sample's size may decide that.
+    # With Decode(draft=True), splitting a stage changes pixels. So that must not depend on other samples.
     start = window.start
     pads = format.drafts or (start.size and (start.min() < 0 or (start + window.after > window.before).any()))
     return format.fill(window.fills) if pads else None

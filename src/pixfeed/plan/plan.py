@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from pixfeed.values import FILTERS, Value
 # Two numbers for all samples, or an array of shape (2, samples).
 SizeArgument = ArrayLike | RuledSize
 # Names a stream of draws, by the parts that are hashed into each sample's key.
-Stream = tuple[int, ...]
+StreamId = tuple[int, ...]
 
 # In the order of the enum in native/render/color_effects.cpp. From "sharpness" on they need 8 bits.
 ADJUSTMENTS = (
@@ -37,7 +38,7 @@ class Branch(NamedTuple):
     """One outcome of a RandomApply or a RandomChoice."""
 
     choice: Any
-    stream: Stream  # of the choice's draws, which also tells it from any other
+    stream: StreamId  # of the choice's draws, which also tells it from any other
     number: int
     possible: tuple[int, ...]  # the numbers that can be drawn
 
@@ -47,7 +48,7 @@ class Instruction:
     """A step or a user's function, at its place in a list of steps."""
 
     step: Any
-    stream: Stream = ()  # empty where it does not draw
+    stream: StreamId = ()  # empty where it does not draw
     parents: tuple[Any, ...] = ()  # the steps that hold it, outermost first
     branches: tuple[Branch, ...] = ()  # a sample gets it only on all of these
     fields: frozenset[str] | None = None  # those that Only keeps it to
@@ -102,17 +103,15 @@ class Plan:
         formats = {name: format.resampled(interpolation, convention) for name, format in self.formats.items()}
         self._move(ops.Resample(self.size, after, interpolation, convention), rule, formats)
 
-    def window(self, start: ArrayLike, size: SizeArgument, fill: Fill | None = 0, mask_fill: float = 255) -> None:
+    def window(self, start: ArrayLike, size: SizeArgument, fill: Fill = 0, mask_fill: float = 255) -> None:
         """Keeps `size` pixels from `start`, which is (top, left). It pads where that reaches past an edge."""
-        after, rule = self._sized(size, self._active)
-        fills = None if fill is None else _fills(fill, mask_fill)
-        self._move(ops.Window(self.size, after, self._started(start), fills), rule, self._filled(fills))
+        self.crop(start, size, _fills(fill, mask_fill))
 
     def flip(self, axis: int, *, where: ArrayLike = True) -> None:
         """Swaps top and bottom (axis 0) or left and right (axis 1), in the samples `where` is true."""
         if axis not in (0, 1):
             raise PixfeedError(f"axis is {axis!r}, but must be 0 or 1.")
-        self._move(ops.Mirror(self.size, self.size, axis, self.among(where)), unchanged, self.formats)
+        self._move(ops.Mirror(self.size, self.size, int(axis), self.selected(where)), unchanged, self.formats)
 
     def warp(
         self,
@@ -126,7 +125,7 @@ class Plan:
     ) -> None:
         """Moves each place (x, y, 1) by a 2x3 or 3x3 matrix, or by one for each sample, into a picture of `size`."""
         choice("interpolation", interpolation, FILTERS)
-        back = _inverted(matrix, self.among(where))
+        back = _inverted(matrix, self.selected(where))
         self.warp_back(back, size, interpolation, _fills(fill, mask_fill), where)
 
     def adjust(self, name: str, amount: ArrayLike, *, where: ArrayLike = True) -> None:
@@ -142,7 +141,7 @@ class Plan:
         self._instruction, self._active = instruction, active
         self.size.flags.writeable = False  # earlier operations hold it too
 
-    def among(self, where: ArrayLike = True) -> NDArray[np.bool_]:
+    def selected(self, where: ArrayLike = True) -> NDArray[np.bool_]:
         chosen = self._each("where", where, np.bool_)
         return chosen if self._active is None else chosen & self._active
 
@@ -160,16 +159,17 @@ class Plan:
         scale = self.formats[name].field._scale
         return self.source_sizes[name] if not self._moved else self.size if scale == 1 else self.size * scale
 
-    def extend(self, start: ArrayLike, size: SizeArgument, border: int) -> None:
-        """A window that only pads, with the image's own pixels."""
-        after, rule = self._sized(size, self._active)
-        self._move(ops.Window(self.size, after, self._started(start), border=border), rule, self.formats)
+    def crop(self, start: ArrayLike, size: SizeArgument, fills: Fills | None = None, border: int | None = None) -> None:
+        """As in `Window`: without `fills` or a `border`, it must lie within the image."""
+        (after, rule), start = self._sized(size, self._active), self._pairs("start", start)
+        start = start if self._active is None else start * self._active
+        self._move(ops.Window(self.size, after, start, fills, border), rule, self._filled(fills))
 
     def warp_back(
         self, back: Sequence[Any], size: SizeArgument | None, interpolation: str | None, fills: Fills, where: ArrayLike
     ) -> None:
         """`back` is as in `Warp`, with a number or an array for each element."""
-        chosen = self.among(where)
+        chosen = self.selected(where)
         after, rule = self._sized(self.size if size is None else size, chosen)
         if where is not True and rule and not isinstance(size, RuledSize | None):
             rule = _or_unchanged(rule)
@@ -179,13 +179,13 @@ class Plan:
         self._move(ops.Warp(self.size, after, chosen, interpolation, fills, elements), rule, self._filled(fills))
 
     def elastic(self, arguments: Sequence[ArrayLike], interpolation: str, fills: Fills) -> None:
-        operation = ops.Elastic(self.size, self.size, self.among(), interpolation, fills, arguments)
+        operation = ops.Elastic(self.size, self.size, self.selected(), interpolation, fills, arguments)
         self._move(operation, unchanged, self._filled(fills))
 
     def change(self, operation: ops.Change, **result: Any) -> Format:
         """Appends a change of values. `result` has the parts of the field's Format that it alters."""
         if isinstance(operation, ops.Effect) and self._active is not None:
-            operation = replace(operation, chosen=self.among(operation.chosen))
+            operation = replace(operation, chosen=self.selected(operation.chosen))
         if result:
             self.formats = self.formats | {operation.field: self.formats[operation.field]._replace(**result)}
         self.record.append(Entry(operation, self._instruction, self.formats, unchanged))
@@ -233,7 +233,7 @@ class Plan:
 
     def _pairs(self, name: str, values: Any) -> Pairs:
         if isinstance(values, np.ndarray) and values.shape == self.size.shape and values.dtype == np.int64:
-            return values
+            return values if values is self.size else values.copy()  # the step may go on to change its own
         pairs = np.empty_like(self.size)
         try:
             first, second = values
@@ -244,10 +244,6 @@ class Plan:
                 f"{name} must be two whole numbers, or an array of integers of shape (2, samples)."
             ) from None
         return pairs
-
-    def _started(self, start: ArrayLike) -> Pairs:
-        pairs = self._pairs("start", start)
-        return pairs if self._active is None else pairs * self._active
 
     def _sized(self, size: Any, chosen: NDArray[np.bool_] | None) -> tuple[Pairs, Rule | None]:
         size, rule = size if isinstance(size, RuledSize) else (size, unchanged if size is self.size else None)
@@ -278,7 +274,10 @@ class Plan:
 
 
 def _fills(fill: Any, mask_fill: float) -> Fills:
-    return tuple(fill) if isinstance(fill, list | np.ndarray) else fill, mask_fill
+    fill = tuple(fill) if isinstance(fill, list | np.ndarray) else fill
+    if not all(isinstance(value, Real) for value in (mask_fill, *(fill if isinstance(fill, tuple) else [fill]))):
+        raise PixfeedError(f"fill and mask_fill are {fill!r} and {mask_fill!r}, but must be numbers.")
+    return fill, mask_fill
 
 
 def _or_unchanged(rule: Rule) -> Rule:

@@ -47,7 +47,7 @@ def check_allocation(plan: Plan, name: str, size: Pairs) -> None:
             height, width = (operation.after[:, sample] * scale).tolist()
             if height * width > limits[sample]:
                 cause = f"would become {width}x{height} in {instruction}, {_TOO_LARGE}"
-                raise SampleFaults({sample: Fault("memory", cause, "Give that step a smaller size")}, name)
+                raise SampleFaults({sample: Fault("too-large", cause, "Give that step a smaller size")}, name)
 
 
 def _moves(plan: Plan) -> list[Entry]:
@@ -78,7 +78,7 @@ def _after(entry: Entry, bounds: Bounds) -> Bounds:
     operation, instruction, _, rule = entry
     if rule:
         return rule(bounds)
-    # A plain array is known only where nothing could have made it another.
+    # The step computed an array. That is the only possible size if its input was certain and it drew nothing.
     assert isinstance(operation, Geometry)
     if bounds.is_exact and not instruction.stream and not instruction.branches:
         same = np.equal(bounds.low, operation.before.T).all(axis=1)

@@ -44,7 +44,7 @@ class RuledSize(NamedTuple):
     rule: Rule
 
 
-def following(before: Pairs, function: Callable[..., Pairs], *drawn: Any, extremes: Iterable[Any] = ()) -> RuledSize:
+def size_rule(before: Pairs, function: Callable[..., Pairs], *drawn: Any, extremes: Iterable[Any] = ()) -> RuledSize:
     """`function(before)`, or `function(before, drawn)` for a draw between `extremes`.
 
     Each side of the result must only rise, or only fall, with each side of `before` and with the draw.

@@ -49,6 +49,18 @@ def accessing(action: str, path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 @contextmanager
+def locked(folder: os.PathLike[str]) -> Iterator[None]:
+    """Waits until no other process is inside such a block for this folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some cluster file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def _own(draft: str) -> Iterator[BinaryIO]:
     """The draft, empty, once no other process is writing it."""
     while True:

@@ -15,7 +15,7 @@ from pixfeed.transforms.step import Step
 from pixfeed.values import Value, frozen
 
 
-class Holder(Value):
+class Container(Value):
     """A Program replaces it by the steps that it holds."""
 
     transforms: Sequence[Any]
@@ -27,8 +27,7 @@ class Holder(Value):
         self._set(name, steps)
 
     def _shown(self, name: str) -> str:
-        value = getattr(self, name)
-        return repr(list(value)) if name != "p" else repr(value)
+        return super()._shown(name) if name == "p" else repr(list(getattr(self, name)))
 
     @property
     def _for_all(self) -> bool:
@@ -36,7 +35,7 @@ class Holder(Value):
 
 
 @frozen
-class Only(Holder):
+class Only(Container):
     """Keeps value steps and mask steps to the fields in `names`. They draw as they would outside it."""
 
     names: Sequence[str]
@@ -49,7 +48,7 @@ class Only(Holder):
         self._set("names", tuple(names))
         self._check_steps("steps")
         for step in self.steps:
-            if not isinstance(step, Step | Holder) or on_batches(step):
+            if not isinstance(step, Step | Container) or on_batches(step):
                 raise PixfeedError(
                     f"Only cannot hold {step!r}, only value steps and mask steps. "
                     "A function of your own sees every field, and can choose among them."
@@ -61,7 +60,7 @@ class Only(Holder):
 
 
 @frozen
-class Choosing(Holder, Mixer):
+class Choosing(Container, Mixer):
     """It acts on samples or on batches, as the steps that it holds do."""
 
     transforms: Sequence[Any]
@@ -70,9 +69,9 @@ class Choosing(Holder, Mixer):
         self._check_steps("transforms")
         name = type(self).__name__
         for step in self.transforms:
-            if not (isinstance(step, Step | Holder | Mixer) or (callable(step) and not isinstance(step, BatchStep))):
+            if not (isinstance(step, Step | Container | Mixer) or (callable(step) and not isinstance(step, BatchStep))):
                 raise PixfeedError(f"{name} cannot hold {step!r}, only steps on samples, functions, MixUp and CutMix.")
-            if isinstance(step, Step | Holder) and step._for_all:
+            if isinstance(step, Step | Container) and step._for_all:
                 raise PixfeedError(f"{name} cannot hold {step}, which must treat all samples alike. Move it outside.")
         if len(set(map(on_batches, self.transforms))) > 1:
             raise PixfeedError(f"{name} cannot hold both steps on samples and steps on batches.")

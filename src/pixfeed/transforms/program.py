@@ -15,7 +15,7 @@ from pixfeed.draws import Draws, Keys, extend
 from pixfeed.errors import PixfeedError
 from pixfeed.fields import Dense, Field, Image, Mask
 from pixfeed.plan.formats import Format
-from pixfeed.plan.plan import NOT_COLORS, Branch, Instruction, Plan, Stream
+from pixfeed.plan.plan import NOT_COLORS, Branch, Instruction, Plan, StreamId
 from pixfeed.plan.shapes import check_least_size
 from pixfeed.transforms.batch import BatchFacts, BatchStep, Mixer, on_batches
 from pixfeed.transforms.choice import Choosing, Only
@@ -27,7 +27,7 @@ from pixfeed.values import Value
 Transform = Value | Callable[..., dict[str, Any]]
 
 
-def stream_keys(keys: Keys, stream: Stream) -> Keys:
+def stream_keys(keys: Keys, stream: StreamId) -> Keys:
     for part in stream:
         keys = extend(keys, part)
     return keys
@@ -43,8 +43,15 @@ def plan_step(instruction: Instruction, plan: Plan, keys: Keys) -> Look | None:
     """Has one step add to the plan. `keys` has one for each sample."""
     plan.begin(instruction, chosen(instruction, keys))
     draws = [Draws(stream_keys(keys, instruction.stream))] if instruction.stream else []
-    with naming(instruction):
-        return look if isinstance(look := instruction.step.plan(plan, *draws), Look) else None
+    try:
+        with naming(instruction):
+            return look if isinstance(look := instruction.step.plan(plan, *draws), Look) else None
+    except (ValueError, TypeError, IndexError) as error:
+        error.add_note(
+            f"Raised by the step {instruction}, which was planning {len(keys)} samples at once. Sizes and draws are "
+            "arrays with an entry for each sample, and may be empty. In place of `if`, pass where= or use np.where."
+        )
+        raise
 
 
 class Segment(NamedTuple):
@@ -53,7 +60,7 @@ class Segment(NamedTuple):
     steps: tuple[Instruction, ...]
     functions: tuple[Instruction, ...] = ()
 
-    def plan_blindly(self, plan: Plan) -> Plan:
+    def plan_without_pixels(self, plan: Plan) -> Plan:
         """For a plan whose draws do not matter. A step that looks at pixels is shown zeros."""
         zeros = np.zeros(plan.size.shape[1], np.int64)
         for instruction in self.steps:
@@ -121,21 +128,21 @@ class Program:
         for field in ("", *(name for instruction in on_samples for name in instruction.fields or ())):
             if len({mask_reading(route, field) for route in self.routes}) > 1:
                 raise PixfeedError("Views: all views must read masks alike. Put the mask steps before Views.")
-        self.looks = any(instruction.step._looks for instruction in on_samples)
+        self.looks = any(instruction.step._looks_at_masks for instruction in on_samples)
         # Whether headers alone say all that happens to a sample, in whichever batch.
-        self.plans_samples_apart = not self.looks and not any(one.step._compares for one in on_samples)
+        self.plans_samples_apart = not self.looks and not any(one.step._depends_on_batch for one in on_samples)
 
     def check_geometry(self) -> None:
         """Plans no samples with no fields, which shows absurd sizes and misplaced geometry whatever the files are."""
         for segment in itertools.chain(*self.routes):
-            check_least_size(segment.plan_blindly(Plan(np.zeros((2, 0), np.int64))))
+            check_least_size(segment.plan_without_pixels(Plan(np.zeros((2, 0), np.int64))))
 
-    def rehearse(self, formats: Sequence[Format]) -> list[Plan]:
+    def dry_run(self, formats: Sequence[Format]) -> list[Plan]:
         """Plans no samples, so that a step that cannot apply fails before any file is read.
 
         Gives the plans of the routes that have no user's function, after which nothing is known.
         """
-        plans = [route[0].plan_blindly(Plan(np.zeros((2, 0), np.int64), formats)) for route in self.routes]
+        plans = [route[0].plan_without_pixels(Plan(np.zeros((2, 0), np.int64), formats)) for route in self.routes]
         return [plan for plan, route in zip(plans, self.routes, strict=True) if len(route) == 1]
 
     def check_batch_steps(self, facts: BatchFacts, has_labels: bool) -> None:
@@ -148,12 +155,12 @@ class Program:
             facts = replace(facts, classes=facts.classes or getattr(step, "num_classes", None))
 
 
-def _instructions(steps: list[Any], prefix: Stream) -> list[Instruction]:
+def _instructions(steps: list[Any], prefix: StreamId) -> list[Instruction]:
     streams = ((*prefix, number) for number in itertools.count())
     return [instruction for step in steps for instruction in _flattened(Instruction(step), streams)]
 
 
-def _flattened(instruction: Instruction, streams: Iterator[Stream]) -> Iterator[Instruction]:
+def _flattened(instruction: Instruction, streams: Iterator[StreamId]) -> Iterator[Instruction]:
     """Each step that draws takes the next of the streams."""
     step = instruction.step
     _check_step(step)
@@ -218,7 +225,7 @@ def _segments(route: list[Instruction]) -> tuple[Segment, ...]:
 
 
 def _check_order(steps: Sequence[Instruction]) -> None:
-    """Needs no pixel type, so it also covers the steps that `rehearse` cannot."""
+    """Needs no pixel type, so it also covers the steps that `dry_run` cannot."""
     for first, second in itertools.combinations(steps, 2):
         meet = second.fields is None or any(map(first.reaches, second.fields))
         if first.step._normalizes and second.step._needs_colors and meet:

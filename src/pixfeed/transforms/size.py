@@ -11,7 +11,7 @@ import numpy as np
 from pixfeed.draws import Draws
 from pixfeed.plan.operations import CONVENTIONS, Pairs
 from pixfeed.plan.plan import Plan, SizeArgument
-from pixfeed.plan.sizes import following
+from pixfeed.plan.sizes import size_rule
 from pixfeed.transforms.step import TINY, Size, Step, as_column, as_pair
 from pixfeed.values import frozen
 
@@ -45,7 +45,7 @@ class Resize(Resampling):
                 self._refuse("max_size", "at least `size`, which must then be one number")
 
     def plan(self, plan: Plan) -> None:
-        self._resize(plan, following(plan.size, self._by_short_side) if isinstance(self.size, int) else self.size)
+        self._resize(plan, size_rule(plan.size, self._by_short_side) if isinstance(self.size, int) else self.size)
 
     def _by_short_side(self, before: Pairs) -> Pairs:
         size: Pairs = self.size * before // before.min(axis=0)
@@ -79,7 +79,7 @@ class ResizeToFit(Resampling):
 
     def plan(self, plan: Plan, draws: Draws | None = None) -> None:
         ratios = self.ratio_range or (1, 1)
-        self._resize(plan, following(plan.size, self._fitted, draws.uniform(*ratios) if draws else 1, extremes=ratios))
+        self._resize(plan, size_rule(plan.size, self._fitted, draws.uniform(*ratios) if draws else 1, extremes=ratios))
 
     def _fitted(self, before: Pairs, ratio: Any) -> Pairs:
         box, sides = (as_column(self.size) * ratio).astype(np.int64), before
@@ -103,7 +103,7 @@ class RandomScale(Resampling):
 
     def plan(self, plan: Plan, draws: Draws) -> None:
         ends = self.low, self.high
-        self._resize(plan, following(plan.size, _scaled, draws.uniform(*ends), extremes=ends))
+        self._resize(plan, size_rule(plan.size, _scaled, draws.uniform(*ends), extremes=ends))
 
 
 def _scaled(size: Pairs, factor: Any) -> Pairs:
@@ -138,5 +138,5 @@ class RandomResizedCrop(Resampling):
             allowed = np.rint([width / self.ratio[0], height * self.ratio[1]]).astype(np.int64)
             size = np.where(found, size, np.clip(allowed, 1, plan.size))
             start = np.where(found, start, (plan.size - size) // 2)
-        plan.window(start, size, fill=None)
+        plan.crop(start, size)
         self._resize(plan, as_pair(self.size))

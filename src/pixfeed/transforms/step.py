@@ -38,9 +38,9 @@ class Step(Value):
     # How mask files are read, where this is the first step that says: "labels", "binary", "colors" or "soft".
     _mask_reading: ClassVar[str | None] = None
     # Whether `plan` looks at the masks, which are then decoded once and kept.
-    _looks: ClassVar[bool] = False
+    _looks_at_masks: ClassVar[bool] = False
     # Whether what it does to a sample depends on the others in its batch.
-    _compares: ClassVar[bool] = False
+    _depends_on_batch: ClassVar[bool] = False
     # Whether it changes what the values mean, and so cannot act on only some samples of a batch.
     _for_all: ClassVar[bool] = False
     # A step that needs colours cannot follow one that normalises.

@@ -13,7 +13,7 @@ from pixfeed.errors import PixfeedError
 from pixfeed.fields import Fill
 from pixfeed.plan.operations import Effect, Pairs
 from pixfeed.plan.plan import Plan, SizeArgument
-from pixfeed.plan.sizes import following
+from pixfeed.plan.sizes import size_rule
 from pixfeed.transforms.mask import HIGHEST_ID, LOWEST_ID, check_ids
 from pixfeed.transforms.step import Look, Size, Step, as_column, as_pair
 from pixfeed.values import frozen
@@ -33,7 +33,7 @@ class Filling(Step):
         self._check_numbers("mask_fill", -(2**31), 2**31 - 1)
 
     def _window(self, plan: Plan, start: ArrayLike, size: SizeArgument) -> None:
-        plan.window(start, size, self.fill, self.mask_fill)
+        plan.crop(start, size, (self.fill, self.mask_fill))
 
 
 @frozen
@@ -47,13 +47,13 @@ class Bordering(Filling):
     def _pad(self, plan: Plan, padding: Padding) -> None:
         left, top, right, bottom = ((padding,) * 4 if isinstance(padding, int) else padding * 2)[:4]
         added = as_column((top + bottom, left + right))
-        self._grow(plan, (-top, -left), following(plan.size, lambda size: size + added))
+        self._grow(plan, (-top, -left), size_rule(plan.size, lambda size: size + added))
 
     def _grow(self, plan: Plan, start: ArrayLike, size: SizeArgument) -> None:
         if self.padding_mode == "constant":
             self._window(plan, start, size)
         else:
-            plan.extend(start, size, PADDING_MODES.index(self.padding_mode))
+            plan.crop(start, size, border=PADDING_MODES.index(self.padding_mode))
 
 
 @frozen
@@ -96,7 +96,7 @@ class RandomCrop(Bordering):
         self._check_integers("ignore_index", low=LOWEST_ID, high=HIGHEST_ID)
 
     @property
-    def _looks(self) -> bool:  # type: ignore[override]
+    def _looks_at_masks(self) -> bool:  # type: ignore[override]
         return self.cat_max_ratio < 1
 
     def plan(self, plan: Plan, draws: Draws) -> Look | None:
@@ -125,9 +125,9 @@ class RandomCrop(Bordering):
     def _crop(self, plan: Plan, start: Pairs) -> None:
         wanted = as_column(self.size)
         if not self.pad_if_needed:
-            return self._window(plan, start, following(plan.size, lambda size: np.minimum(size, wanted)))
+            return self._window(plan, start, size_rule(plan.size, lambda size: np.minimum(size, wanted)))
         if self.padding_mode != "constant":
-            self._grow(plan, (0, 0), following(plan.size, lambda size: np.maximum(size, wanted)))
+            self._grow(plan, (0, 0), size_rule(plan.size, lambda size: np.maximum(size, wanted)))
         self._window(plan, start, as_pair(self.size))
 
 
@@ -167,7 +167,7 @@ class PadTo(Filling):
         self._check_integers("remainder", low=0, high=(self.multiple or 1) - 1)
 
     @property
-    def _compares(self) -> bool:  # type: ignore[override]
+    def _depends_on_batch(self) -> bool:  # type: ignore[override]
         return self.size == "largest"
 
     def plan(self, plan: Plan) -> None:
@@ -175,7 +175,7 @@ class PadTo(Filling):
             least, alone = plan.largest, as_column(1)
         else:
             least = alone = as_column(self.size or 1)
-        self._window(plan, (0, 0), following(plan.size, self._padded, least, extremes=[alone]))
+        self._window(plan, (0, 0), size_rule(plan.size, self._padded, least, extremes=[alone]))
 
     def _padded(self, before: Pairs, least: Any) -> Pairs:
         size: Pairs = np.maximum(before, least)

@@ -99,8 +99,8 @@ def _roles(
     roles.take("mask", roles.named(NOT_IMAGE_NAMES, encoded + paths), roles.named(MASK_NAMES, texts))
     for among in encoded, paths:  # a name beside the bytes only says where they came from
         others = [at for at in among if at in roles.free]
-        roles.take("image", roles.named(IMAGE_NAMES, among), others * (len(others) == 1))
-    roles.take("image", roles.named(IMAGE_NAMES, texts) * (not encoded))
+        roles.take("image", roles.named(IMAGE_NAMES, among), others if len(others) == 1 else ())
+    roles.take("image", () if encoded else roles.named(IMAGE_NAMES, texts))
     roles.take_label(
         roles.named(LABEL_NAMES, texts + numbers), (at for at, kind in kinds if pa.types.is_floating(kind))
     )

@@ -74,7 +74,8 @@ def find_shape(lines: list[str], file: str, finder: Finder, image: Choice, mask:
     width = len(header.cells) if header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
     names = [plain(cell) for cell in header.cells] if header else [""] * width
     samples = [[row.cells[place] for row in body if row.cells[place : place + 1] > [""]] for place in range(width)]
-    roles = Roles(file, names)
+    # A leading apostrophe is how `to_csv` marks a name that must not be taken for a role.
+    roles = Roles(file, names, hidden=[at for at, name in enumerate(names) if name.startswith("'")])
     for role, choice in ("image", image), ("mask", mask), ("label", label):
         roles.choose(role, choice)
     _guess_roles(roles, samples, finder)

@@ -193,7 +193,10 @@ def _roles(shard: str, fields: set[str], image: str | None, mask: str | None, la
     roles = Roles(shard, names := sorted(fields | kinds), "field")
     for role, choice in ("image", image), ("mask", mask), ("label", label):
         roles.choose(role, choice)
-    roles.take("mask", (names.index(kind) for kind in _MASKS if kind in kinds and kind != _kind(image or "")))
+        roles.free = list(range(len(names)))  # one field may serve twice
+    roles.take(
+        "mask", (names.index(kind) for kind in _MASKS if kind in kinds and kind not in (image, _kind(image or "")))
+    )
     mask = names[roles.found["mask"]] if "mask" in roles.found else None
     free = {field for field in pictures if mask not in (field, _kind(field))}
     free_kinds = set(map(_kind, free))
