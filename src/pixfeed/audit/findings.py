@@ -34,6 +34,9 @@ KINDS = {
     "color-mask": Kind("error", "Mask holds colours"),
     "label-range": Kind("error", "Label outside the classes", "Correct the label, or the number of classes."),
     "leak": Kind("error", "Leak between splits", "Keep each image in one split only."),
+    "unsure-layout": Kind("warning", "Layout may be misread"),
+    "unsure-labels": Kind("warning", "Labels may be misread"),
+    "left-out": Kind("warning", "Images left out"),
     "ignored-foreground": Kind(
         "warning",
         "Foreground would be ignored",

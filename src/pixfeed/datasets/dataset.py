@@ -43,12 +43,22 @@ class Dataset:
             facts.append(f"fields={list(table.added_fields)}")
         if table.columns:
             facts.append(f"columns={list(table.columns)}")
+        if table.left_out:
+            facts.append(f"left_out={ {reason: len(paths) for reason, paths in self.left_out.items()} }")
         return f"Dataset({', '.join(facts)}, root={table.root!r})"
 
     @property
     def classes(self) -> list[str] | None:
         """The name of each label, or None where labels have no names."""
         return None if self._table.classes is None else list(self._table.classes)
+
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        """What the scan passed over, as {reason: paths}. Hidden files are not listed."""
+        found: dict[str, list[str]] = {}
+        for reason, paths in self._table.left_out:
+            found.setdefault(reason, []).extend(paths.full(np.arange(len(paths.names))))
+        return found
 
     @overload
     def __getitem__(self, indices: int | np.integer) -> dict[str, Any]: ...

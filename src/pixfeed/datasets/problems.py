@@ -7,15 +7,17 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
-from pixfeed.errors import PixfeedError
+from pixfeed.errors import PixfeedError, warn
 
 Kind = Literal["orphan", "twin", "missing", "empty-class", "bad-line"]
+# Where a scan's result may be right, and may not. These are warnings.
+Doubt = Literal["left-out", "unsure-layout", "unsure-labels"]
 
 _EXAMPLES = 5
 
 
 class Problem(NamedTuple):
-    kind: Kind
+    kind: Kind | Doubt
     path: str
     cause: str
     fix: str
@@ -46,6 +48,14 @@ def printable(text: str) -> str:
 def refusal(message: str) -> PixfeedError:
     """An error whose message quotes users' text."""
     return PixfeedError(printable(message))
+
+
+def doubt(kind: Doubt, path: str, cause: str, fix: str) -> None:
+    """Warns or, where problems are being collected, adds one."""
+    if (collected := _collected.get()) is None:
+        warn(printable(f"{cause} {fix}"))
+    else:
+        collected.append(Problem(kind, path, printable(cause), printable(fix)))
 
 
 class Report:

@@ -73,6 +73,7 @@ class Table:
     picks: Rows | None = None  # the stored rows that make up this table; None for all
     added_fields: Mapping[str, Field] = field(default_factory=dict)  # what each one but "image" and "mask" is
     image_suffix: str = ""  # ends the images' names, but not their partners'
+    left_out: tuple[tuple[str, Paths], ...] = ()  # what the scan passed over, by reason
 
     def __getstate__(self) -> dict[str, Any]:
         return {"version": _PICKLE_VERSION, **vars(self)}
