@@ -58,6 +58,31 @@ auto headers_of(const Sources& sources) {
   return array_owning(table, table->data(), {sources.count(), kColumns});
 }
 
+// Gives the pixels, the orientation, whether they are lossy, and a fault. No pixels and no fault: it is not ours.
+nb::tuple decode(const nb::bytes& file, const Reading& reading) {
+  const Bytes bytes{static_cast<const uint8_t*>(file.data()), file.size()};
+  Decoded decoded;
+  try {
+    nb::gil_scoped_release release;
+    const auto block = std::make_shared<Block>(bytes.size);  // the decoders need its slack
+    std::copy_n(bytes.data, bytes.size, block->data());
+    Worker worker;
+    const Source source({block->data(), bytes.size}, block, reading, worker);
+    if (source.ready()) decoded = source.decode_whole(worker);
+  } catch (const Error& error) {
+    return nb::make_tuple(nb::none(), 1, false, nb::make_tuple(error.fault.kind, error.fault.cause, error.fault.fix));
+  }
+  const Image& image = decoded.image;
+  const auto array = [&](auto* data) {
+    return nb::cast(
+        array_owning(decoded.owner, data, {size_t(image.height), size_t(image.width), size_t(image.channels)}));
+  };
+  const nb::object pixels = !image.data               ? nb::none()
+                            : image.type == Type::U16 ? array(image.row<uint16_t>(0))
+                                                      : array(image.data);
+  return nb::make_tuple(pixels, decoded.orientation, decoded.lossy, nb::none());
+}
+
 void bind_caches(nb::module_& module) {
   nb::class_<Handle<Cache>>(module, "Cache").def("bytes", [](const Handle<Cache>& self) { return self->bytes(); });
   module.def("memory_cache", [](int64_t budget) { return Handle<Cache>{memory_cache(budget)}; });
@@ -73,11 +98,12 @@ void bind_sources(nb::module_& module) {
       .def(
           "__init__",
           [](Reading* self, int channels, int depth, bool labels, bool fast_dct, bool draft, bool whole,
-             int64_t max_pixels) {
+             int64_t max_pixels, bool defers, int inspects, const std::string& variant) {
             require(channels >= 0 && channels <= 4 && (depth == 0 || depth == 8 || depth == 16), "bad reading");
-            new (self) Reading{channels, depth, labels, fast_dct, draft, whole, max_pixels};
+            new (self) Reading{channels, depth, labels, fast_dct, draft, whole, max_pixels, defers, inspects, variant};
           },
-          "channels"_a, "depth"_a, "labels"_a, "fast_dct"_a, "draft"_a, "whole"_a, "max_pixels"_a);
+          "channels"_a, "depth"_a, "labels"_a, "fast_dct"_a, "draft"_a, "whole"_a, "max_pixels"_a, "defers"_a,
+          "inspects"_a, "variant"_a);
   nb::class_<SourcesHandle, Handle<Job>>(module, "Sources")
       .def("place", place)
       .def("recall",
@@ -93,6 +119,11 @@ void bind_sources(nb::module_& module) {
            [](const SourcesHandle& self, size_t index) {
              const Source source = self.sources().take_foreign(index);
              return nb::bytes(source.bytes().data, source.bytes().size);
+           })
+      .def("take_inspected",
+           [](const SourcesHandle& self, size_t index) {
+             const Source source = self.sources().take_inspected(index);
+             return source.bytes().size ? nb::bytes(source.bytes().data, source.bytes().size) : nb::bytes("");
            })
       .def("supply",
            [](const SourcesHandle& self, size_t index, const Pixels& pixels, int orientation, bool lossy) {
@@ -113,6 +144,7 @@ void bind_sources(nb::module_& module) {
             {std::make_shared<Sources>(std::move(names), reading, memory.pointer, cache ? cache->pointer : nullptr)}};
       },
       "paths"_a, "reading"_a, "memory"_a, "cache"_a.none());
+  module.def("decode", decode);
   module.def("hold", [](const std::vector<Pixels>& arrays) {
     std::vector<Decoded> images;
     for (const Pixels& pixels : arrays) images.push_back(decoded_from(pixels, 1, false));

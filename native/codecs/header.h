@@ -24,6 +24,10 @@ struct Reading {
   bool draft = false;
   bool whole = false;  // decode at once and entirely, for a file that is rendered more than once
   int64_t max_pixels = int64_t(1) << 28;
+  bool defers = false;  // leaves every file to Python
+  // Keeps the bytes of PNGs for Python to look over: 1 for those with 16 bits or transparency, 2 for all.
+  int inspects = 0;
+  std::string variant;  // Python's own options, which the cache must tell apart
 };
 
 enum class Format : int32_t { Foreign, Jpeg, Png };

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include "codecs/decode.h"
@@ -35,6 +36,21 @@ class Expander {
     if (header_.keyed && wanted_.channels == 4) clear_keyed(pixels, width, to);
   }
 
+  // Refuses a mask whose ids are not its grey values. Call this after all its rows.
+  void check_ids() const {
+    if (labels_ && alpha_varies_ && !color_varies_) {
+      throw Error("has one colour throughout, and its shapes in its last channel", "mask-channel",
+                  "Take that with Decode(mask_channel=" + std::to_string(header_.samples - 1) + ")");
+    }
+    if (!color_) return;
+    const auto& [red, green, blue] = *color_;
+    throw Error("holds colours, such as (" + std::to_string(red) + ", " + std::to_string(green) + ", " +
+                    std::to_string(blue) + "), not class ids",
+                "color-mask",
+                "Put MaskColors({(r, g, b): id, ...}) first among the steps or, if one channel holds the ids, pass "
+                "Decode(mask_channel=...)");
+  }
+
  private:
   int stretch() const { return header_.bits >= 8 || header_.indexed || labels_ ? 1 : 255 / ((1 << header_.bits) - 1); }
 
@@ -56,15 +72,17 @@ class Expander {
   }
 
   template <class T>
-  void copy_ids(const uint8_t* pixels, int width, uint8_t* to) const {
+  void copy_ids(const uint8_t* pixels, int width, uint8_t* to) {
     const int samples = header_.samples;
     if (samples == wanted_.channels) return void(std::memcpy(to, pixels, size_t(width) * samples * sizeof(T)));
     const T* from = reinterpret_cast<const T*>(pixels);
+    if (first_.empty()) first_.assign(from, from + samples);
     for (int x = 0; x < width; ++x, from += samples) {
-      if (samples >= 3 && (from[0] != from[1] || from[0] != from[2])) {
-        throw Error("holds colours, such as (" + std::to_string(from[0]) + ", " + std::to_string(from[1]) + ", " +
-                        std::to_string(from[2]) + "), not class ids",
-                    "color-mask", "Put MaskColors({(r, g, b): id, ...}) first among the steps");
+      if (samples >= 3 && (from[0] != from[1] || from[0] != from[2]) && !color_)
+        color_ = {int(from[0]), int(from[1]), int(from[2])};
+      if (samples % 2 == 0 && !color_varies_) {
+        color_varies_ = !std::equal(from, from + samples - 1, first_.begin(), [](T a, int b) { return int(a) == b; });
+        alpha_varies_ |= int(from[samples - 1]) != first_.back();
       }
       reinterpret_cast<T*>(to)[x] = from[0];
     }
@@ -87,6 +105,10 @@ class Expander {
   const bool labels_;
   const Shape wanted_;
   std::vector<uint16_t> samples_, colors_;
+  // What a mask of several samples has shown so far: its first pixel, and the first that is not grey.
+  std::vector<int> first_;
+  std::optional<std::array<int, 3>> color_;
+  bool color_varies_ = false, alpha_varies_ = false;
 };
 
 void read_interlaced(Inflater& inflater, const PngHeader& header, Expander& expander, const Image& image,
@@ -123,8 +145,8 @@ void finish(Inflater& inflater, Worker& worker) {
 Image decode_png(const PngHeader& header, const Reading& reading, Rect region, Worker& worker) {
   Shape shape = shape_as_read(header, reading);
   require(!region.empty() && region.inside(shape.height, shape.width), "bad PNG region");
-  // A mask saved as RGB is checked for colours everywhere, so that the outcome does not depend on the crop.
-  const bool whole = header.interlaced || (reading.labels && shape.channels == 1 && header.samples >= 3);
+  // A mask of several samples is checked everywhere, so that the outcome does not depend on the crop.
+  const bool whole = header.interlaced || (reading.labels && shape.channels == 1 && header.samples > 1);
   const Rect part = whole ? Rect{0, 0, shape.height, shape.width} : region;
   const bool to_the_end = part.bottom() == shape.height;
   shape.height = part.height;
@@ -141,6 +163,7 @@ Image decode_png(const PngHeader& header, const Reading& reading, Rect region, W
                   });
   }
   if (to_the_end) finish(inflater, worker);
+  expander.check_ids();
   return whole ? image.crop(region) : image;
 }
 

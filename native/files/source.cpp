@@ -15,7 +15,7 @@ void check_size(const Shape& shape, const Reading& reading) {
 Source::Source(Bytes bytes, std::shared_ptr<void> owner, const Reading& reading, Worker& worker)
     : reading_(reading), bytes_(bytes), owner_(std::move(owner)) {
   if (!bytes.size) throw Error("is empty");
-  const Format format = format_of(bytes);
+  const Format format = reading.defers ? Format::Foreign : format_of(bytes);
   if (format == Format::Jpeg) {
     const JpegHeader header = parse_jpeg(bytes);
     check_size(header.stored, reading);
@@ -45,6 +45,12 @@ int Source::orientation() const {
 bool Source::lossy() const {
   const auto* decoded = std::get_if<Decoded>(&content_);
   return decoded ? decoded->lossy : header().format == Format::Jpeg;
+}
+
+bool Source::wants_inspection() const {
+  const auto* png = std::get_if<PngHeader>(&content_);
+  if (!png || !reading_.inspects) return false;
+  return reading_.inspects > 1 || png->bits == 16 || png->keyed || png->stored.channels % 2 == 0;
 }
 
 Image Source::region(const Rect& rect, int reduction, Worker& worker) const {

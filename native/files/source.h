@@ -24,6 +24,7 @@ class Source {
   bool lossy() const;
   // Whether region() accepts a reduction other than 1.
   bool reducible() const { return reading_.draft && std::holds_alternative<JpegHeader>(content_); }
+  bool wants_inspection() const;
 
   Image region(const Rect& rect, int reduction, Worker& worker) const;
   Decoded decode_whole(Worker& worker) const;

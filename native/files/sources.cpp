@@ -48,6 +48,7 @@ Sources::Sources(std::vector<std::string> paths, const Reading& reading, std::sh
                          int64_t(reading.fast_dct), int64_t(reading.draft), reading.max_pixels}) {
     key_suffix_ += " " + std::to_string(option);
   }
+  key_suffix_ += reading.variant;
 }
 
 Sources::Sources(std::vector<Decoded> images) : Job(0), items_(images.size()) {
@@ -101,6 +102,7 @@ void Sources::run(size_t index, Worker& worker) {
   item.bytes_read = held.bytes.size;
   held = unpack(std::move(held), item.member, *memory_);
   item.source = Source(held.bytes, std::move(held.block), reading_, worker);
+  if (item.source.wants_inspection()) item.inspected = item.source;
   worker.spent(kReading);
   // A draft's pixels depend on the crop, so there is no one image to keep.
   if (item.source.ready() && !item.source.reducible()) keep_whole(item, worker);
@@ -153,6 +155,11 @@ const Source& Sources::operator[](size_t index) const {
 Source Sources::take_foreign(size_t index) {
   require(!(*this)[index].ready(), "the source has its pixels already");
   return std::exchange(items_[index].source, Source());
+}
+
+Source Sources::take_inspected(size_t index) {
+  require(done() && index < items_.size(), "no such source");
+  return std::exchange(items_[index].inspected, Source());
 }
 
 void Sources::supply(size_t index, Decoded decoded) {

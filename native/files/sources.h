@@ -33,6 +33,8 @@ class Sources : public Job {
   Source take_foreign(size_t index);
   // Supplies its pixels, before anything is rendered from it.
   void supply(size_t index, Decoded decoded);
+  // Gives up the copy of a file that was kept for inspection. It has no bytes where there is none.
+  Source take_inspected(size_t index);
   size_t cache_hits() const;
   size_t file_bytes() const;
   // Files and decoded images, apart from those that were found in the cache.
@@ -44,7 +46,7 @@ class Sources : public Job {
   struct Item {
     std::string path;
     std::optional<Stamp> stamp;
-    Source source;
+    Source source, inspected;
     bool cached = false;
     size_t bytes_read = 0;
     bool local = true;

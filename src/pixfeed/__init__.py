@@ -27,6 +27,8 @@ from pixfeed.loader import Loader
 if _typing.TYPE_CHECKING:
     from pixfeed import recipes
     from pixfeed.audit import check
+    from pixfeed.audit.report import Report
+    from pixfeed.audit.statistics import stats
     from pixfeed.outputs.buckets import shape_buckets
     from pixfeed.outputs.pipeline import Pipeline
     from pixfeed.outputs.restoring import restore
@@ -38,6 +40,7 @@ if _typing.TYPE_CHECKING:
 # Imported on first use, so that a training run's first batch does not wait for them. By name: its module.
 _LAZY = {
     "Pipeline": "pixfeed.outputs.pipeline",
+    "Report": "pixfeed.audit.report",
     "Writer": "pixfeed.outputs.writer",
     "check": "pixfeed.audit",
     "predict_tiles": "pixfeed.outputs.tiles",
@@ -46,6 +49,7 @@ _LAZY = {
     "shape_buckets": "pixfeed.outputs.buckets",
     "source_masks": "pixfeed.outputs.sources",
     "source_sizes": "pixfeed.outputs.sources",
+    "stats": "pixfeed.audit.statistics",
     "to_tensorboard": "pixfeed.viewing.tensorboard",
 }
 
@@ -58,6 +62,7 @@ __all__ = [
     "Pipeline",
     "PixfeedError",
     "PixfeedWarning",
+    "Report",
     "Writer",
     "check",
     "fields",
@@ -76,6 +81,7 @@ __all__ = [
     "shape_buckets",
     "source_masks",
     "source_sizes",
+    "stats",
     "to_tensorboard",
     "transforms",
 ]

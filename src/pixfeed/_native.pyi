@@ -64,6 +64,9 @@ class Reading:
         draft: bool,
         whole: bool,
         max_pixels: int,
+        defers: bool,
+        inspects: int,
+        variant: str,
     ) -> None: ...
 
 class Sources(Job):
@@ -83,6 +86,9 @@ class Sources(Job):
     def take_encoded(self, index: int, /) -> bytes:
         """The file of a source that is not ready, which then no longer holds it."""
 
+    def take_inspected(self, index: int, /) -> bytes:
+        """The file, if the Reading had it kept for inspection; else nothing."""
+
     def supply(self, index: int, pixels: NDArray[Any], orientation: int, lossy: bool, /) -> None: ...
     def cache_hits(self) -> int: ...
     def file_bytes(self) -> int: ...
@@ -93,6 +99,11 @@ class Sources(Job):
     def changed(self) -> bool: ...
 
 def read(paths: list[str], reading: Reading, memory: Recycler, cache: Cache | None) -> Sources: ...
+def decode(
+    file: bytes, reading: Reading, /
+) -> tuple[NDArray[Any] | None, int, bool, tuple[FaultKind, str, str] | None]:
+    """A whole JPEG or PNG: its pixels (None for a kind that is left to Python), orientation, lossiness and fault."""
+
 def hold(images: Sequence[NDArray[Any]], /) -> Sources:
     """Copies (height, width, channels) arrays."""
 

@@ -7,9 +7,12 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, SupportsInt
 
-# The first row are findings of `check` too. "size" and "too-large" come from steps.
+# The first two rows are errors of `check` too, and the next two its warnings. "size" and "too-large" come from steps.
 FaultKind = Literal[
     "unreadable", "missing", "color-mask", "lossy-mask", "size-mismatch", "exif-ambiguous", "label-range",
+    "mask-channel", "bands", "no-white",
+    "value-range", "bands-left-out", "pages-left-out", "transparent", "no-data",
+    "channels-first", "mask-threshold",
     "size", "too-large",
     "memory", "system",
 ]  # fmt: skip
@@ -22,7 +25,7 @@ class PixfeedError(Exception):
     """
 
     def __init__(self, *args: object, kind: FaultKind | None = None) -> None:
-        super().__init__(*args)
+        super().__init__(*(_printable_lines(text) if isinstance(text, str) else text for text in args))
         self.kind = kind
 
 
@@ -38,7 +41,7 @@ class Fault(NamedTuple):
     fix: str = ""
 
     def message(self, path: str, origin: str = "") -> str:
-        return f"{path}{f' ({origin})' if origin else ''} {self.cause}.{f' {self.fix}.' if self.fix else ''}"
+        return f"{printable(path)}{f' ({origin})' if origin else ''} {self.cause}.{f' {self.fix}.' if self.fix else ''}"
 
 
 Faults = dict[int, Fault]  # by a sample's place in its batch
@@ -70,6 +73,17 @@ class SampleFaults(Exception):
         return PixfeedError(self.faults[slot].message(paths[slot]) + advice, kind=self.faults[slot].kind)
 
 
+def printable(text: str) -> str:
+    """Escapes what a terminal would obey or could not encode."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def out_of_memory(subject: str) -> PixfeedError:
     return PixfeedError(
         f"Memory ran out on {subject}. Lower batch_size, prefetch, threads or cache_bytes, or use a smaller size.",
@@ -82,4 +96,4 @@ def warn(message: str) -> None:
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("pixfeed."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, PixfeedWarning, stacklevel=level)
+    warnings.warn(_printable_lines(message), PixfeedWarning, stacklevel=level)

@@ -80,7 +80,8 @@ class Image(Field):
         if self.decode:  # "auto" must not turn a field whose image the Loader leaves as stored
             decode = replace(self.decode, exif=decode.exif) if self.decode.exif == "auto" else self.decode
         depth = 0 if decode.depth == "keep" else decode.depth
-        return Reading(decode, CHANNELS[decode.color], depth, draft=decode.draft, scale=self.scale)
+        channels = len(decode.bands) if decode.bands else CHANNELS[decode.color]
+        return Reading(decode, "image", channels, depth, draft=decode.draft, scale=self.scale)
 
 
 @frozen
@@ -89,8 +90,8 @@ class Mask(Field):
 
     def _reading(self, decode: Decode, masks: str) -> Reading:
         if masks == "colors":
-            return Reading(decode, 3, 8, lossless=True)
-        return Reading(decode, 1, 0, stored=masks != "soft", lossless=masks == "labels")
+            return Reading(decode, "mask", 3, 8, lossless=True)
+        return Reading(decode, "mask", 1, 0, stored=masks != "soft", lossless=masks == "labels")
 
     def _fill(self, fill: Fill, mask_fill: float) -> Fill:
         return mask_fill
@@ -119,7 +120,7 @@ class Dense(Field):
             self._check_numbers("fill")
 
     def _reading(self, decode: Decode, masks: str) -> Reading:
-        return Reading(decode, 0, 0, stored=True)
+        return Reading(decode, "dense", 0, 0, stored=True)
 
     def _interpolation(self, of_step: str) -> str:
         return self.interpolation

@@ -61,7 +61,9 @@ class Value:
         except (TypeError, ValueError):
             many, numbers = True, ()
         if (many and len(numbers) not in lengths) or not all(low <= number <= high for number in numbers):
-            counts = f", or {' or '.join(map(str, lengths))} of them" if lengths else ""
+            counts = (
+                f", or {' or '.join(map(str, lengths)) if len(lengths) < 4 else 'a list'} of them" if lengths else ""
+            )
             self._refuse(name, f"a whole number from {low} to {high}{counts}")
         self._set(name, numbers if many else numbers[0])
 

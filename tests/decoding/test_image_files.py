@@ -74,14 +74,13 @@ def test_16_bits_are_kept_or_scaled_but_never_clipped(tmp_path, suffix):
 def test_a_16_bit_colour_tiff_is_not_silently_narrowed(tmp_path):
     cv2.imwrite(str(path := tmp_path / "a.tiff"), pixels := noise(5, 6, dtype=np.uint16))
     assert np.array_equal(load(path), pixels[..., ::-1] >> 8)
-    with pytest.raises(pf.PixfeedError, match="16-bit colour TIFF"):
-        load(path, depth=16)
+    assert np.array_equal(load(path, depth=16), pixels[..., ::-1])
 
 
 def test_arrays_of_floats_and_of_many_channels(tmp_path):
     path = save(tmp_path / "a.npy", np.asfortranarray(pixels := noise(5, 6, 13) / 7))
     assert np.array_equal(load(path, color="keep", depth="keep"), pixels.astype(np.float32))
-    for options, message in [({}, 'depth="keep"'), ({"depth": "keep"}, 'color="keep"')]:
+    for options, message in [({"color": "keep"}, 'depth="keep"'), ({"depth": "keep"}, 'color="keep"')]:
         with pytest.raises(pf.PixfeedError, match=message):
             load(path, **options)
     with pytest.raises(pf.PixfeedError, match="holds object"):

@@ -22,7 +22,9 @@ class Kind(NamedTuple):
 
 # In the order in which they are shown. The names are part of the JSON format.
 KINDS = {
-    "unreadable": Kind("error", "Unreadable or cut short", "Fetch or save the file again, or remove it."),
+    "unreadable": Kind(
+        "error", "Unreadable or cut short", 'Fetch or save the file again, or load with on_error="skip".'
+    ),
     "missing": Kind("error", "Missing", "Restore the file, or scan again."),
     "bad-line": Kind("error", "Bad line in a list"),
     "orphan": Kind("error", "Without a partner"),
@@ -32,11 +34,21 @@ KINDS = {
     "exif-ambiguous": Kind("error", "Mask fits its image two ways up"),
     "lossy-mask": Kind("error", "Lossy mask"),
     "color-mask": Kind("error", "Mask holds colours"),
+    "mask-channel": Kind("error", "Mask of several channels"),
+    "bands": Kind("error", "More bands than colours", "Save fewer bands in each file."),
+    "no-white": Kind("error", "Values with no known white"),
     "label-range": Kind("error", "Label outside the classes", "Correct the label, or the number of classes."),
     "leak": Kind("error", "Leak between splits", "Keep each image in one split only."),
     "unsure-layout": Kind("warning", "Layout may be misread"),
     "unsure-labels": Kind("warning", "Labels may be misread"),
     "left-out": Kind("warning", "Images left out"),
+    "value-range": Kind("warning", "Values far from the type's white"),
+    "no-data": Kind("warning", "Values that were not measured"),
+    "bands-left-out": Kind("warning", "Bands left out"),
+    "pages-left-out": Kind("warning", "Pages left out"),
+    "transparent": Kind("warning", "Shapes lost with transparency"),
+    "channels-first": Kind("warning", "Channels may come first"),
+    "mask-threshold": Kind("warning", "Threshold does not suit the mask"),
     "ignored-foreground": Kind(
         "warning",
         "Foreground would be ignored",
@@ -45,7 +57,7 @@ KINDS = {
     "all-ignore": Kind(
         "warning",
         "Mask with nothing to learn",
-        "Label the image or remove it. A batch of only such masks makes a mean loss NaN.",
+        "Label the image, or leave its row out of the dataset. A batch of only such masks makes a mean loss NaN.",
     ),
     "class-mismatch": Kind(
         "warning",
@@ -53,7 +65,7 @@ KINDS = {
         "Scan the other splits with classes=train.classes.",
     ),
     "unused-class": Kind("warning", "Class without samples", "Add samples, or expect no score for the class."),
-    "duplicate": Kind("warning", "Duplicate", "Remove the copy, unless the image is meant to count twice."),
+    "duplicate": Kind("warning", "Duplicate", "Leave the copy's row out, unless the image is meant to count twice."),
     "exif-turned": Kind(
         "warning",
         "EXIF orientation",
@@ -83,6 +95,8 @@ def finding(
     fix = fix or usual_fix
     if _MASK_STEP.search(fix):
         fix += " To check with such a step, give your Loader (--recipe module:name)."
+    elif "Decode(" in fix:
+        fix += " On the command line, pass --decode NAME=VALUE."
     return Finding(kind, severity, dataset, path, other, printable(message), sys.intern(fix), of_mask)
 
 

@@ -36,7 +36,11 @@ class Inspection:
         for slots, values in chunk.measured[0]:
             self.digests[chunk.rows[slots]] = values
         for files in chunk.fields.values():
-            for slot, (kind, cause, fix) in (*sorted(files.faults.items()), *sorted(files.misfits.items())):
+            for slot, (kind, cause, fix) in (
+                *sorted(files.faults.items()),
+                *sorted(files.misfits.items()),
+                *files.doubts,
+            ):
                 if kind == "size-mismatch" and files.name != "mask":
                     fix = fix or "Export the file again, at the size that its image needs"
                 self._report(kind, chunk, files, slot, cause, fix and f"{fix}.")

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from pixfeed.audit.census import Census
 from pixfeed.audit.measures import Measured, moments, rendered
-from pixfeed.audit.subject import Labelling, Subject
+from pixfeed.audit.subject import Labelling, Source, Subject, subject_of
 from pixfeed.audit.survey import Chunk, Measure, survey
 from pixfeed.audit.weights import class_weights
 from pixfeed.datasets.problems import printable, refusal
 from pixfeed.engine.reading import Samples, Slots
 from pixfeed.engine.workers import Engine, Work
-from pixfeed.errors import Fault, Faults, PixfeedError
+from pixfeed.errors import Fault, Faults, PixfeedError, warn
 from pixfeed.pixel_types import TYPES, WHITE
 from pixfeed.progress import progress_bar
 
@@ -45,6 +45,8 @@ class Statistics:
         self.census = Census(subject)
         self.labelling = labelling
         self.moments = Moments()
+        self.value_range = subject.decode.value_range if subject.decode.depth == "keep" else None
+        self._warned: set[str] = set()
         self.skipped: dict[str, str] = {}  # what is wrong, by path
         self._image_sum: Floats | None = None
         self._first: tuple[str, int, str] | None = None  # an image's path, channels and type
@@ -64,6 +66,10 @@ class Statistics:
         for slot, path, fault in _faults(chunk):
             kept[slot] = False
             self.skipped[path] = printable(fault.message(path))
+        for slot, doubt in chunk.images.doubts:
+            if kept[slot] and doubt.kind not in self._warned:
+                self._warned.add(doubt.kind)
+                warn(doubt.message(chunk.images.paths[slot]))
         self.census.add(chunk, kept)
         files = chunk.images.headers
         for slots, values in _kept(chunk.measured[0], kept):
@@ -85,15 +91,15 @@ class Statistics:
             )
 
     def to_dict(self) -> dict[str, Any]:
-        white, moments = WHITE.get(self.dtype, 1), self.moments
+        (black, white), moments = self.value_range or (0, WHITE.get(self.dtype, 1)), self.moments
         return {
             "version": 1,
             **self.census.to_dict(),
             "skipped": list(self.skipped),
             "dtype": self.dtype,
             "pixels": moments.pixels,
-            "mean": (moments.mean / white).tolist(),
-            "std": (np.sqrt(moments.squares / moments.pixels) / white).tolist(),
+            "mean": ((moments.mean - black) / (white - black)).tolist(),
+            "std": (np.sqrt(moments.squares / moments.pixels) / (white - black)).tolist(),
             **class_weights(self.census, self.labelling),
         }
 
@@ -114,7 +120,10 @@ def _faults(chunk: Chunk) -> list[tuple[int, str, Fault]]:
 def _finite_moments(engine: Engine, samples: Samples, slots: Slots, faults: Faults) -> Work[Measured]:
     measured = yield from moments(engine, samples, slots, faults)
     unfit = ~np.isfinite(measured.values).all(axis=(1, 2))
-    faults |= dict.fromkeys(measured.slots[unfit].tolist(), Fault("unreadable", "holds NaN or infinity"))
+    faults |= dict.fromkeys(
+        measured.slots[unfit].tolist(),
+        Fault("unreadable", "holds NaN or infinity", "Replace such values with Decode(nodata_fill=0)"),
+    )
     return measured
 
 
@@ -142,12 +151,30 @@ def measure(
             if statistics.skipped and not skip:
                 raise PixfeedError(
                     f"{next(iter(statistics.skipped.values()))}\n"
-                    "Fix the file, or pass --skip. `pixfeed check` lists every such file."
+                    "Fix the file, or pass --skip (skip=True). `pixfeed check` lists every such file."
                 )
             advance(len(chunk.rows))
     if not statistics.moments.pixels:
         raise PixfeedError(f"No sample of {subject.name} could be read. `pixfeed check` says why.")
     return statistics
+
+
+def stats(
+    dataset: Source,
+    *,
+    num_classes: int | None = None,
+    ignore_index: int | None = 255,
+    skip: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Each channel's mean and deviation, sizes, class counts and class weights: what `pixfeed stats --json` prints.
+
+    `dataset` is a path, a Dataset or a Loader, whose `decode` and mask steps then apply. With `skip`, bad samples are
+    left out and listed.
+    """
+    labelling = Labelling(num_classes, ignore_index)
+    return measure(subject_of(dataset), labelling, skip=skip, threads=threads, progress=progress).to_dict()
 
 
 def first_size(subject: Subject) -> tuple[int, int]:

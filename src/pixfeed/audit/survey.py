@@ -18,7 +18,7 @@ from pixfeed.datasets.text import Rows
 from pixfeed.decoding.headers import Headers
 from pixfeed.engine.reading import Inputs, Samples, Schema, Slots
 from pixfeed.engine.workers import Engine, Task, Work
-from pixfeed.errors import Faults
+from pixfeed.errors import Fault, Faults
 from pixfeed.fields import Mask
 from pixfeed.transforms.program import mask_steps
 
@@ -39,6 +39,7 @@ class FieldFiles:
     headers: Headers
     faults: Faults  # of the files themselves
     misfits: Faults  # of those that do not fit their image, or fit it two ways
+    doubts: list[tuple[int, Fault]]
 
 
 @dataclass
@@ -100,7 +101,8 @@ def _examine(engine: Engine, subject: Subject, schema: Schema, rows: Rows, measu
         unread = inputs.faults.get("image", {}) | own
         misfits = {slot: fault for slot, fault in samples.misfits.get(name, {}).items() if slot not in unread}
         faults = samples.lossy[name] | own
-        chunk.fields[name] = FieldFiles(name, inputs.paths[name], headers, faults, misfits)
+        doubts = [(slot, doubt) for of, slot, doubt in inputs.doubts if of == name]
+        chunk.fields[name] = FieldFiles(name, inputs.paths[name], headers, faults, misfits, doubts)
     for files in list(chunk.fields.values())[1:]:
         for slots in _sound(samples, files):
             plan = samples.plan(slots, files.name)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from pixfeed.audit.subject import Labelling, Subject, subject_of
-from pixfeed.cli.common import make_loader
+from pixfeed.cli.common import decode_options, make_loader
 from pixfeed.datasets.table import Table
 from pixfeed.errors import PixfeedError
 
@@ -32,11 +32,18 @@ def labelling(num_classes: int | None, ignore_index: str) -> Labelling:
         raise PixfeedError(f'--ignore-index is {ignore_index!r}, but must be a whole number or "none".') from None
 
 
-def subject(path: str | None, recipe: str | None, color: str | None, depth: str | None, exif: bool | None) -> Subject:
+def subject(
+    path: str | None,
+    recipe: str | None,
+    color: str | None,
+    depth: str | None,
+    exif: bool | None,
+    decode: list[str] | None,
+) -> Subject:
     found = subject_of(path if path is not None and recipe is None else make_loader(path, recipe))
     options: dict[str, Any] = {"color": color, "depth": {"8": 8, "16": 16}.get(depth or "", depth), "exif": exif}
     given = {name: value for name, value in options.items() if value is not None}
-    return replace(found, decode=replace(found.decode, **given))
+    return replace(found, decode=replace(found.decode, **given | decode_options(decode)))
 
 
 def check_target(file: Path, option: str, suffixes: tuple[str, ...], tables: Iterable[Table]) -> None:

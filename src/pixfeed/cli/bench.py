@@ -8,7 +8,16 @@ from typing import Annotated, Any
 import typer
 
 import pixfeed as pf
-from pixfeed.cli.common import JsonOption, PathArgument, RecipeOption, SizeOption, make_loader, say, say_json
+from pixfeed.cli.common import (
+    DecodeOption,
+    JsonOption,
+    PathArgument,
+    RecipeOption,
+    SizeOption,
+    make_loader,
+    say,
+    say_json,
+)
 from pixfeed.progress import progress_bar
 
 
@@ -31,6 +40,7 @@ def bench(
     path: PathArgument = None,
     recipe: RecipeOption = None,
     size: SizeOption = None,
+    decode: DecodeOption = None,
     batch_size: Annotated[int, typer.Option(min=1)] = 32,
     threads: Annotated[int | None, typer.Option(min=1)] = None,
     cache: Annotated[str | None, typer.Option(help='"memory", or a folder.')] = None,
@@ -38,7 +48,9 @@ def bench(
     as_json: JsonOption = False,
 ) -> None:
     """Measure a pipeline's speed, and say what limits it."""
-    stats = stream(make_loader(path, recipe, size, batch_size=batch_size, threads=threads, cache=cache), seconds)
+    stats = stream(
+        make_loader(path, recipe, size, decode, batch_size=batch_size, threads=threads, cache=cache), seconds
+    )
     if as_json:
         return say_json(stats)
     say(f"{stats['images_per_second']:,.0f} images per second on {stats['threads']} threads\n")

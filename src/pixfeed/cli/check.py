@@ -10,7 +10,7 @@ import typer
 from pixfeed.audit.checking import Scanned, check_scanned
 from pixfeed.audit.summary import EXAMPLES, text_lines
 from pixfeed.cli import auditing
-from pixfeed.cli.common import JsonOption, RecipeOption, save, say, say_json
+from pixfeed.cli.common import DecodeOption, JsonOption, RecipeOption, save, say, say_json
 from pixfeed.datasets.problems import collecting
 from pixfeed.errors import PixfeedError
 
@@ -27,6 +27,7 @@ def check(
     color: auditing.ColorOption = None,
     depth: auditing.DepthOption = None,
     exif: auditing.ExifOption = None,
+    decode: DecodeOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Print every finding, not a few of each kind.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save a page with pictures.")] = None,
@@ -38,7 +39,7 @@ def check(
     scanned: list[Scanned] = []
     for path in paths or [None]:  # type: ignore[list-item]
         with collecting() as problems:
-            scanned.append((auditing.subject(path, recipe, color, depth, exif), problems))
+            scanned.append((auditing.subject(path, recipe, color, depth, exif, decode), problems))
     tables = [subject.table for subject, _ in scanned]
     if recipe and len({(table.root, table.fingerprint()) for table in tables}) < len(tables):
         raise PixfeedError(f"{recipe} gave the same dataset for two paths. Name a function that takes the path.")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import dataclasses
 import importlib
 import inspect
 import json
@@ -25,6 +27,12 @@ RecipeOption = Annotated[
     str | None, typer.Option("--recipe", help="A recipe's name, or your own Loader (or its maker) as module:name.")
 ]
 SizeOption = Annotated[str | None, typer.Option("--size", help="The output size, as N or HEIGHTxWIDTH.")]
+DecodeOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--decode", metavar="NAME=VALUE", help="An option of pf.Decode, such as value_range=0,4095. Repeatable."
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
@@ -41,8 +49,30 @@ def say_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def make_loader(path: str | None, recipe: str | None, size: str | None = None, **options: Any) -> pf.Loader:
+def decode_options(settings: list[str] | None) -> dict[str, Any]:
+    """Values are read as Python writes them. Anything else is text."""
+    options, known = {}, [field.name for field in dataclasses.fields(pf.Decode)]
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals or (name := name.replace("-", "_")) not in known:
+            raise pf.PixfeedError(f"--decode is {setting!r}, but must be NAME=VALUE, with one of {', '.join(known)}.")
+        try:
+            options[name] = ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
+        except (ValueError, SyntaxError):
+            options[name] = value
+    return options
+
+
+def make_loader(
+    path: str | None, recipe: str | None, size: str | None = None, decode: list[str] | None = None, **options: Any
+) -> pf.Loader:
     """`options` go to the Loader of a recipe. A user's own Loader is taken as it is."""
+    if changes := decode_options(decode):
+        if recipe and ":" in recipe:
+            raise pf.PixfeedError("Your own Loader has its own Decode, so leave out --decode.")
+        # A classic recipe has options of its own to keep.
+        usual = pf.Pipeline.of(make_loader(path, recipe, size, **options)).decode if recipe else pf.Decode()
+        options["decode"] = dataclasses.replace(usual, **changes)
     if recipe and ":" in recipe:
         return _users_loader(recipe, path)
     if path is None:
@@ -75,7 +105,9 @@ def usual_loader(dataset: pf.Dataset, size: tuple[int, int] | None, **options: A
     crop: list[Any] = [T.RandomResizedCrop(size or 224)]
     if "mask_path" in dataset[0]:
         crop = [T.RandomScale(0.5, 1.5), T.RandomCrop(size or 321)]
-    steps = [*crop, T.RandomHorizontalFlip(), T.Normalize.preset("imagenet")]
+    decode = options.get("decode", pf.Decode())
+    is_rgb = len(decode.bands) == 3 if decode.bands else decode.color == "rgb"
+    steps = [*crop, T.RandomHorizontalFlip(), *[T.Normalize.preset("imagenet")] * is_rgb]
     options = {"batch_size": 16, "shuffle": True, **options}
     return pf.Loader(dataset, steps, **options)
 

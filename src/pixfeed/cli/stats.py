@@ -13,7 +13,7 @@ from pixfeed.audit.findings import counted
 from pixfeed.audit.snippet import snippet
 from pixfeed.audit.statistics import first_size, measure
 from pixfeed.cli import auditing
-from pixfeed.cli.common import JsonOption, PathArgument, RecipeOption, parse_size, save, say, say_json
+from pixfeed.cli.common import DecodeOption, JsonOption, PathArgument, RecipeOption, parse_size, save, say, say_json
 from pixfeed.errors import PixfeedError
 
 _MOST_SIDE = 8192
@@ -27,6 +27,7 @@ def stats(
     color: auditing.ColorOption = None,
     depth: auditing.DepthOption = None,
     exif: auditing.ExifOption = None,
+    decode: DecodeOption = None,
     mean_image: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the mean image, as .npy.")] = None,
     size: Annotated[
         str | None, typer.Option(help="The mean image's size, as N or HEIGHTxWIDTH. By default, the first image's.")
@@ -41,7 +42,7 @@ def stats(
         raise PixfeedError("--size is the size of the mean image. Pass --mean-image FILE too, or leave it out.")
     if sides and not 1 <= min(sides) <= max(sides) <= _MOST_SIDE:
         raise PixfeedError(f"--size is {size}, but a side must be from 1 to {_MOST_SIDE}.")
-    subject = auditing.subject(path, recipe, color, depth, exif)
+    subject = auditing.subject(path, recipe, color, depth, exif, decode)
     if mean_image:
         auditing.check_target(mean_image, "--mean-image", (".npy",), [subject.table])
         sides = sides or first_size(subject)

@@ -10,18 +10,87 @@ from numpy.typing import NDArray
 from pixfeed.decoding.options import Reading
 from pixfeed.errors import FileError
 
+_CHANNEL_FIX = "Say which holds the ids with Decode(mask_channel=...)"
+
 
 class Decoded(NamedTuple):
-    pixels: NDArray[Any]  # (height, width[, channels]), before any EXIF orientation
-    orientation: int
-    lossy: bool
+    pixels: NDArray[Any]  # (height, width, channels), before any EXIF orientation
+    orientation: int = 1
+    lossy: bool = False
+    alpha: bool = False  # the last channel is opacity, and not a band
+    rgb_first: bool = False  # the file says that its first three bands are red, green and blue
+    more_pages: bool = False
+    nodata: float | None = None  # the value that the file says stands for "not measured"
+    bare_array: bool = False  # nothing in the file says which axis has the channels
 
 
-def converted(decoded: Decoded, reading: Reading) -> Decoded:
-    pixels = np.atleast_3d(decoded.pixels)
-    holds_ids = reading.stored and reading.channels == 1
-    pixels = _one_id_each(pixels, decoded.lossy) if holds_ids else _as_intensities(pixels, reading)
-    return decoded._replace(pixels=np.ascontiguousarray(pixels))
+def converted(decoded: Decoded, reading: Reading) -> NDArray[Any]:
+    pixels, options = decoded.pixels, reading.options
+    if (channel := options.mask_channel) is not None and pixels.shape[2] > 1:
+        pixels = _picked(pixels, (channel,), "mask_channel")
+    if reading.stored and reading.channels == 1:
+        return np.ascontiguousarray(_one_id_each(pixels, decoded))
+    if options.nodata_fill is not None:
+        pixels = _filled(pixels, missing(decoded), options.nodata_fill)
+    if pixels.dtype.kind == "b":
+        pixels = pixels.astype(np.uint8) * (1 if reading.stored else 255)
+    if options.background is not None and decoded.alpha:
+        pixels = _over(pixels, options.background, options.value_range)
+    if options.bands:
+        pixels = _picked(pixels, options.bands, "bands")
+    elif decoded.rgb_first and reading.channels and pixels.shape[2] > 4:
+        pixels = pixels[..., :3]
+    if options.value_range and reading.depth:
+        pixels = _stretched(pixels, *options.value_range, np.dtype(f"uint{reading.depth}"))
+    return np.ascontiguousarray(_as_intensities(pixels, reading, decoded.bare_array))
+
+
+def missing(decoded: Decoded) -> NDArray[np.bool_]:
+    pixels = decoded.pixels
+    found: NDArray[np.bool_] = ~np.isfinite(pixels)
+    if decoded.nodata is not None:
+        with np.errstate(over="ignore"):
+            found |= pixels == (pixels.dtype.type(decoded.nodata) if pixels.dtype.kind == "f" else decoded.nodata)
+    return found
+
+
+def white_of(pixels: NDArray[Any]) -> float:
+    return float(np.iinfo(pixels.dtype).max) if pixels.dtype.kind == "u" else 1
+
+
+def _picked(pixels: NDArray[Any], channels: tuple[int, ...], option: str) -> NDArray[Any]:
+    if max(channels) >= (count := pixels.shape[2]):
+        raise FileError(f"has the channels 0 to {count - 1}, and not {max(channels)}", f"Change Decode({option}=...)")
+    return pixels[..., list(channels)]
+
+
+def _filled(pixels: NDArray[Any], where: NDArray[np.bool_], value: float) -> NDArray[Any]:
+    if not where.any():
+        return pixels
+    if pixels.dtype.kind != "f" and (
+        value % 1 or not np.iinfo(pixels.dtype).min <= value <= np.iinfo(pixels.dtype).max
+    ):
+        raise FileError(f"holds {pixels.dtype}, and so cannot hold {value}", "Change Decode(nodata_fill=...)")
+    return np.where(where, pixels.dtype.type(value), pixels)
+
+
+def _over(pixels: NDArray[Any], background: Any, value_range: tuple[float, float] | None) -> NDArray[Any]:
+    """`background` runs from 0 to 255, whatever the depth."""
+    low, high = value_range or (0, white_of(pixels))
+    ground = (low + np.array(background) * (high - low) / 255).astype(np.float32)
+    opacity = pixels[..., -1:] / np.float32(white_of(pixels))
+    color = pixels[..., :3] if ground.ndim and pixels.shape[2] > 4 else pixels[..., :-1]
+    mixed = color * opacity + ground * (1 - opacity)
+    return np.asarray(mixed if pixels.dtype.kind == "f" else np.rint(mixed), pixels.dtype)
+
+
+def _stretched(pixels: NDArray[Any], low: float, high: float, dtype: np.dtype[Any]) -> NDArray[Any]:
+    result, white = np.empty(pixels.shape, dtype), np.iinfo(dtype).max
+    for top in range(0, len(pixels), 256):  # the floats take eight bytes a value
+        with np.errstate(over="ignore"):
+            scaled = (pixels[top : top + 256].astype(np.float64) - low) * (white / (high - low))
+        result[top : top + 256] = np.rint(np.nan_to_num(scaled).clip(0, white))
+    return result
 
 
 def _grey(pixels: NDArray[Any]) -> NDArray[Any]:
@@ -31,15 +100,25 @@ def _grey(pixels: NDArray[Any]) -> NDArray[Any]:
     return ((pixels[..., :3] @ weights + 0x8000) >> 16)[..., None].astype(pixels.dtype)  # type: ignore[no-any-return]
 
 
-def _one_id_each(pixels: NDArray[Any], lossy: bool) -> NDArray[Any]:
-    if pixels.shape[2] > 4:
-        raise FileError(f"has {pixels.shape[2]} channels, but a mask has one id for each pixel")
-    if pixels.shape[2] >= 3 and lossy:
+def _one_id_each(pixels: NDArray[Any], decoded: Decoded) -> NDArray[Any]:
+    count = pixels.shape[2]
+    if count > 4 or (count == 2 and not decoded.alpha):
+        fix = _CHANNEL_FIX + ", or pass channels_first=True if they come first" * decoded.bare_array
+        raise FileError(f"has {count} channels, but a mask has one id for each pixel", fix, "mask-channel")
+    if (
+        count in (2, 4)
+        and (pixels[..., :-1] == pixels[0, 0, :-1]).all()
+        and (pixels[..., -1] != pixels[0, 0, -1]).any()
+    ):
+        fix = f"Take that with Decode(mask_channel={count - 1})"
+        raise FileError("has one colour throughout, and its shapes in its last channel", fix, "mask-channel")
+    if count >= 3 and decoded.lossy:
         return _grey(pixels)
-    if pixels.shape[2] >= 3 and (coloured := (pixels[..., 1:3] != pixels[..., :1]).any(axis=2)).any():
+    if count >= 3 and (coloured := (pixels[..., 1:3] != pixels[..., :1]).any(axis=2)).any():
         raise FileError(
             f"holds colours, such as {tuple(pixels[coloured][0, :3].tolist())}, not class ids",
-            "Put MaskColors({(r, g, b): id, ...}) first among the steps",
+            "Put MaskColors({(r, g, b): id, ...}) first among the steps or, if one channel holds the ids, "
+            "pass Decode(mask_channel=...)",
             "color-mask",
         )
     return as_ids(pixels[..., :1])
@@ -56,17 +135,21 @@ def as_ids(values: NDArray[Any]) -> NDArray[Any]:
     return ids
 
 
-def _as_intensities(pixels: NDArray[Any], reading: Reading) -> NDArray[Any]:
-    if pixels.dtype.kind == "b":
-        pixels = pixels.astype(np.uint8) * (1 if reading.stored else 255)
-    elif pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+def _as_intensities(pixels: NDArray[Any], reading: Reading, bare_array: bool) -> NDArray[Any]:
+    if pixels.shape[2] > 4 and reading.channels not in (0, pixels.shape[2]):
+        fix = 'Take them all with Decode(color="keep"), or some with bands=[...]'
+        fix += ". If its first axis has the channels, pass channels_first=True" * bare_array
+        raise FileError(f"has the shape {pixels.shape}, so {pixels.shape[2]} channels", fix, "bands")
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
         pixels = pixels.astype(f"u{pixels.itemsize}", copy=False)
         if reading.depth == 8 and pixels.itemsize == 2:
             pixels = (pixels >> 8).astype(np.uint8)
     elif reading.depth:
-        raise FileError(f"holds {pixels.dtype}, which has no white to scale by", 'Use Decode(depth="keep")')
+        fix = 'Name its black and white with Decode(value_range=(low, high)), or take its values with depth="keep"'
+        raise FileError(f"holds {pixels.dtype.name}, which has no white to scale by", fix, "no-white")
     else:
-        pixels = pixels.astype(np.float32)
+        with np.errstate(over="ignore"):
+            pixels = pixels.astype(np.float32, copy=False)
     pixels = _with_channels(pixels, reading.channels)
     return pixels.astype(np.uint16) * 257 if reading.depth == 16 and pixels.itemsize == 1 else pixels
 
@@ -75,12 +158,9 @@ def _with_channels(pixels: NDArray[Any], wanted: int) -> NDArray[Any]:
     given = pixels.shape[2]
     if wanted in (0, given):
         return pixels
-    if given > 4:
-        raise FileError(f"has the shape {pixels.shape}, so {given} channels", 'Use Decode(color="keep")')
     if wanted == 1:
         return _grey(pixels) if given >= 3 else pixels[..., :1]
     color = pixels[..., [0, 1, 2] if given >= 3 else [0, 0, 0]]
     if wanted == 3:
         return color
-    opaque = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
-    return np.dstack([color, pixels[..., 1] if given == 2 else np.full_like(pixels[..., 0], opaque)])
+    return np.dstack([color, pixels[..., 1] if given == 2 else np.full_like(pixels[..., 0], white_of(pixels))])

@@ -26,8 +26,18 @@ def decode(data: bytes, reading: Reading) -> Decoded:
     if not (descr and fortran and sides):
         raise FileError("is not a plain array of numbers, or its header is damaged")
     dtype, shape = np.dtype(descr[1].decode()), tuple(map(int, re.findall(rb"\d+", sides[1])))
-    if dtype.kind not in "biuf" or len(shape) not in (2, 3) or not 0 < (*shape, 1)[2] <= _native.MAX_CHANNELS:
+    if dtype.kind not in "biuf" or len(shape) not in (2, 3):
         raise FileError(f"holds {dtype} of shape {shape}, not numbers of shape (height, width[, channels])")
-    reading.check_size(shape[0], shape[1])
-    values = np.frombuffer(data, dtype, int(np.prod(shape)), end)
-    return Decoded(values.reshape(shape, order="F" if fortran[1] == b"True" else "C"), 1, False)
+    axes = (1, 2, 0) if len(shape) == 3 and reading.options.channels_first else tuple(range(len(shape)))
+    height, width, channels, *_ = *(shape[axis] for axis in axes), 1
+    if channels > _native.MAX_CHANNELS:
+        fix = "Say which axis has them with Decode(channels_first=True) or False"
+        raise FileError(
+            f"has the shape {shape}, so {channels} channels; the limit is {_native.MAX_CHANNELS}", fix, "bands"
+        )
+    reading.check_size(height, width, min(channels, 1))  # the file holds every value, so its size is their limit
+    reading.page_among(1)
+    values = np.frombuffer(data, dtype, int(np.prod(shape)), end).reshape(
+        shape, order="F" if fortran[1] == b"True" else "C"
+    )
+    return Decoded(np.atleast_3d(values.transpose(axes)), bare_array=True)

@@ -17,7 +17,7 @@ from pixfeed.errors import FileError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_ORIENTATION_TAG, _BITS_TAG = 274, 258
+_ORIENTATION_TAG = 274
 # Pillow has others, which start outside programs or guess at any bytes.
 _FORMATS = ("JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
 _CODEC_BYTES_PER_PIXEL = 16  # more than any takes, its working copies included
@@ -42,15 +42,20 @@ def _open(data: bytes) -> Image:
         raise FileError("is not an image in a format that pixfeed reads, or its header is damaged") from None
 
 
-def decode(data: bytes, reading: Reading) -> Decoded:
+def decode(data: bytes, reading: Reading, frame: int | None = None) -> Decoded:
+    """`frame` is for a TIFF, whose pages the caller has counted."""
     # libwebp takes its memory as the file is opened.
     height, width = _webp_size(data) if data[8:12] == b"WEBP" else (1, 1)
     try:
         reading.check_size(height, width)
         image = _open(data)
+        animated = frame is None and image.format != "MPO" and getattr(image, "is_animated", False)
+        if frame is None:
+            frame = reading.page_among(getattr(image, "n_frames", 1) if animated and reading.options.page else 1)
+        image.seek(frame)
         height, width = image.height, image.width
         reading.check_size(height, width)
-        return _decoded(image, data, reading)
+        return _decoded(image, data, reading)._replace(more_pages=animated)
     except (OSError, RuntimeError):
         # Some codecs report a lack of memory as they do damage. This raises MemoryError where it was that.
         np.empty(height * width * _CODEC_BYTES_PER_PIXEL, np.uint8)
@@ -71,18 +76,16 @@ def _decoded(image: Image, data: bytes, reading: Reading) -> Decoded:
     orientation = exif.get(_ORIENTATION_TAG)
     orientation = orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
     tiff = image.format == "TIFF"
-    if tiff and reading.depth != 8 and image.mode in ("RGB", "RGBA") and np.max(exif.get(_BITS_TAG, 8)) > 8:
-        raise FileError("is a 16-bit colour TIFF, which Pillow reads only at 8 bits", "Save it as PNG or .npy")
     lossy = (
         image.format in ("JPEG", "MPO", "AVIF")
         or "jpeg" in str(image.info.get("compression"))
         or (image.format == "WEBP" and _is_lossy_webp(data))
     )
-    pixels = _pixels_by_bands(image, data, reading)
+    pixels = np.atleast_3d(_pixels_by_bands(image, reading))
     if tiff:  # Pillow turns a TIFF upright as it loads it
         pixels = pixels.swapaxes(0, 1) if orientation >= 5 else pixels
         pixels = pixels[:: -1 if orientation in (3, 4, 6, 7) else 1, :: -1 if orientation in (2, 3, 7, 8) else 1]
-    return Decoded(pixels, orientation, lossy)
+    return Decoded(pixels, orientation, lossy, alpha=pixels.shape[2] in (2, 4))
 
 
 def _is_lossy_webp(data: bytes) -> bool:
@@ -92,9 +95,9 @@ def _is_lossy_webp(data: bytes) -> bool:
     return data[at : at + 4] != b"VP8L"
 
 
-def _pixels_by_bands(image: Image, data: bytes, reading: Reading) -> NDArray[Any]:
+def _pixels_by_bands(image: Image, reading: Reading) -> NDArray[Any]:
     """Converting and exporting each copy the image, so a large one is taken a band of rows at a time."""
-    bands = (_pixels_of(band, reading) for band in _bands(image, data))
+    bands = (_pixels_of(band, reading) for band in _bands(image))
     first, top = next(bands), 0
     # Pillow widens 16-bit PPM to 32 bits.
     pixels = np.empty(
@@ -106,14 +109,8 @@ def _pixels_by_bands(image: Image, data: bytes, reading: Reading) -> NDArray[Any
     return pixels
 
 
-def _bands(image: Image, data: bytes) -> Iterable[Image]:
-    from PIL.TiffImagePlugin import TiffImageFile
-
-    from pixfeed.decoding.tiff import band_files
-
+def _bands(image: Image) -> Iterable[Image]:
     rows = max(_BAND_PIXELS // image.width, 1)
-    if isinstance(image, TiffImageFile) and rows < image.height and (files := band_files(image.tag_v2, data, rows)):
-        return map(_open, files)
     image.load()
     width, height = image.size
     if rows >= height:
@@ -124,9 +121,7 @@ def _bands(image: Image, data: bytes) -> Iterable[Image]:
 def _pixels_of(image: Image, reading: Reading) -> NDArray[Any]:
     if image.mode.startswith(("I", "F")) or (reading.stored and image.mode in ("1", "P", "PA")):
         return np.asarray(image)
-    if reading.stored or not reading.channels:
+    if reading.stored or not reading.channels or reading.defers or image.has_transparency_data:
         grey = image.mode in ("1", "L", "LA")
         return np.asarray(image.convert(("L" if grey else "RGB") + "A" * image.has_transparency_data))
-    # By way of RGBA, as Pillow warns of any other conversion that drops a palette's transparency.
-    image = image.convert("RGBA") if image.mode == "P" else image
     return np.asarray(image.convert(_MODES[reading.channels]))

@@ -1,90 +1,148 @@
-"""Cuts a large TIFF into small ones, each a band of its rows. Pillow decodes a file only whole, at 4 bytes a pixel."""
+"""TIFF, through tifffile. Pillow turns other colour spaces into RGB, and stands in for missing codecs."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
 
-from PIL import TiffImagePlugin as tiff
-from PIL.ExifTags import Base as Tag
-from PIL.TiffTags import LONG
+import numpy as np
+from numpy.typing import NDArray
 
-# What decoding depends on, apart from the height and where the strips or tiles lie.
-_KEPT = (
-    *(Tag.ImageWidth, Tag.BitsPerSample, Tag.SamplesPerPixel, Tag.SampleFormat, Tag.ExtraSamples, Tag.FillOrder),
-    *(Tag.Compression, Tag.Predictor, Tag.JPEGTables, Tag.TileWidth, Tag.TileLength),
-    *(Tag.PhotometricInterpretation, Tag.ColorMap, Tag.YCbCrSubSampling, Tag.YCbCrPositioning, Tag.ReferenceBlackWhite),
-)
-_UNCOMPRESSED, _JPEG, _YCBCR = 1, 7, 6
-# With LZW, deflate (twice), PackBits, LZMA and Zstandard: those whose strips need no other tag.
-_COMPRESSIONS = (_UNCOMPRESSED, _JPEG, 5, 8, 32946, 32773, 34925, 50000)
+from pixfeed import _native
+from pixfeed.decoding import pillow
+from pixfeed.decoding.conversion import Decoded
+from pixfeed.decoding.options import Reading
+from pixfeed.errors import FileError
+
+_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE = range(4)  # photometric interpretations
+_PREMULTIPLIED, _STRAIGHT = 1, 2  # kinds of alpha
+_ORIENTATION, _GDAL_NODATA = 274, 42113  # tags
+_JPEG = (6, 7, 33007, 34892)  # compressions
+_NOT_PAGES = 0b101  # the bits of a subfile's type that mark an overview or a transparency mask
+
+# tifffile logs each oddity that it reads past. Those of the user's own calls still get through.
+_ours = threading.local()
+logging.getLogger("tifffile").addFilter(lambda _: not getattr(_ours, "reading", False))
 
 
-def band_files(tags: tiff.ImageFileDirectory_v2, data: bytes, rows: int) -> Iterator[bytes] | None:
-    """Files of about `rows` rows each, from the top. None for a file that is at all unusual, or cut short."""
-    compression, tiled = tags.get(Tag.Compression, _UNCOMPRESSED), Tag.TileOffsets in tags
-    if compression not in _COMPRESSIONS or tags.get(Tag.Orientation, 1) != 1:
+def recognise(data: bytes) -> bool:
+    return data[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+def decode(data: bytes, reading: Reading) -> Decoded:
+    import tifffile
+
+    _ours.reading = True
+    try:
+        with tifffile.TiffFile(io.BytesIO(data)) as file:
+            if (whole := _saved_array(file, reading)) is not None:
+                return whole
+            planes = list(islice(_planes(file), (reading.options.page or 0) + 2))
+            page, depth = planes[reading.page_among(len(planes))]
+            return _decode_page(page, depth, data, reading)._replace(more_pages=len(planes) > 1)
+    finally:
+        _ours.reading = False
+
+
+def _planes(file: Any) -> Iterator[tuple[Any, int]]:
+    """Each page, and each slice of a page that is a volume."""
+    for number, page in enumerate(file.pages):
+        if not number or not page.subfiletype & _NOT_PAGES:
+            yield from ((page, depth) for depth in range(page.imagedepth))
+
+
+def _saved_array(file: Any, reading: Reading) -> Decoded | None:
+    """tifffile saves an array of (height, width, bands) as a page for each row, unless it takes it for RGB."""
+    if reading.options.page is not None or not file.is_shaped or file.pages.first.samplesperpixel > 1:
         return None
-    if tags.get(Tag.PlanarConfiguration, 1) != 1 or (tiled and Tag.StripOffsets in tags):
+    series = file.series[0]
+    if len(shape := series.shape) != 3 or not 1 < shape[2] < min(shape[:2]) or shape[2] > _native.MAX_CHANNELS:
         return None
-    if tags.get(Tag.PhotometricInterpretation) == _YCBCR and compression != _JPEG:
-        return None
-    width, height = tags[Tag.ImageWidth], tags[Tag.ImageLength]
-    if tiled:
-        offsets, sizes = tags[Tag.TileOffsets], tags.get(Tag.TileByteCounts, ())
-        piece_rows, piece_width = tags.get(Tag.TileLength, 0), tags.get(Tag.TileWidth, 0)
-    else:
-        offsets, sizes = tags.get(Tag.StripOffsets, ()), tags.get(Tag.StripByteCounts, ())
-        piece_rows, piece_width = min(tags.get(Tag.RowsPerStrip, height), height), width
-    if compression == _UNCOMPRESSED:
-        row_bytes = -(-piece_width * tags.get(Tag.BitsPerSample, (1,))[0] * tags.get(Tag.SamplesPerPixel, 1) // 8)
-        if not tiled and len(offsets) == 1 and sizes == (row_bytes * height,):
-            tops, piece_rows = range(0, height, rows), rows
-            offsets = [offsets[0] + top * row_bytes for top in tops]
-            sizes = [min(rows, height - top) * row_bytes for top in tops]
-        if min(sizes[:-1], default=0) < row_bytes * piece_rows:  # some writers get these wrong, and Pillow reads on
-            return None
-    if not 0 < piece_rows < height or piece_width < 1:
-        return None
-    across = -(-width // piece_width)
-    if not len(offsets) == len(sizes) == across * -(-height // piece_rows) or sum(sizes) > len(data):
-        return None
-    pieces = [memoryview(data)[offset : offset + size] for offset, size in zip(offsets, sizes, strict=True)]
-    if sum(map(len, pieces)) < sum(sizes) or not all(sizes):
-        return None
-    down = max(rows // piece_rows, 1)
-    return (
-        _file(
-            tags,
-            pieces[top * across : (top + down) * across],
-            min(down * piece_rows, height - top * piece_rows),
-            piece_rows,
-        )
-        for top in range(0, len(pieces) // across, down)
-    )
+    reading.check_size(*shape)
+    return Decoded(_numbers(series.asarray(maxworkers=1)))
 
 
-def _file(tags: tiff.ImageFileDirectory_v2, pieces: Sequence[memoryview], height: int, piece_rows: int) -> bytes:
-    directory = tiff.ImageFileDirectory_v2(prefix=tags.prefix)
-    for tag in _KEPT:
-        if tag in tags:
-            directory.tagtype[tag], directory[tag] = tags.tagtype[tag], tags[tag]
+def _decode_page(page: Any, depth: int, data: bytes, reading: Reading) -> Decoded:
+    reading.check_size(page.imagelength * page.imagedepth, page.imagewidth, page.samplesperpixel)
+    reading.check_size(page.tilelength * page.tiledepth or 1, page.tilewidth or 1, page.samplesperpixel)
+    samples, bits = page.samplesperpixel, np.max(page.bitspersample)
+    alpha = page.extrasamples[-1] if len(page.extrasamples) else 0
+    colors = samples - bool(alpha)
+    # What Pillow gives of any other page has lost bits or bands.
+    suits_pillow = (bits <= 8 or samples == 1) and not set(page.extrasamples) - {_PREMULTIPLIED, _STRAIGHT}
+    needs_colors = page.photometric > _PALETTE or (alpha == _PREMULTIPLIED and colors == 3)
+    try:
+        if suits_pillow and (needs_colors or page.compression in _JPEG):
+            with suppress(FileError, OSError):
+                return _by_pillow(page, data, reading)
+        pixels = _stored(page, data)[:, depth]
+    except (ValueError, ImportError, NotImplementedError, RuntimeError) as error:
+        if suits_pillow or (reading.depth == 8 and not reading.options.value_range and colors <= 3):
+            with suppress(FileError, OSError):
+                return _by_pillow(page, data, reading)
+        if isinstance(error, ImportError) or "imagecodecs" in str(error):
+            fix = 'Install it, with pip install imagecodecs or the extra "tiff"'
+            raise FileError("needs a TIFF codec that is in the package imagecodecs", fix, "system") from None
+        raise
+    pixels = _numbers(pixels[0] if len(pixels) == 1 else pixels[..., 0].transpose(1, 2, 0))
+    if not reading.stored:
+        pixels = _as_shown(pixels, page, colors, int(bits), reading)
+    orientation = page.tags.valueof(_ORIENTATION)
+    orientation = int(orientation) if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+    lossy, rgb_first = page.compression in _JPEG, page.photometric == _RGB
+    return Decoded(pixels, orientation, lossy, bool(alpha), rgb_first, nodata=_nodata(page))
 
-    def put(tag: Tag, values: int | tuple[int, ...]) -> None:
-        directory.tagtype[tag], directory[tag] = LONG, values
 
-    sizes = tuple(map(len, pieces))
-    offsets = tuple(accumulate(sizes[:-1], initial=0))
-    put(Tag.ImageLength, height)
-    if Tag.TileOffsets in tags:
-        put(Tag.TileByteCounts, sizes)
-        put(Tag.TileOffsets, offsets)
-        start = directory.save(io.BytesIO())
-        put(Tag.TileOffsets, tuple(start + offset for offset in offsets))
-    else:
-        put(Tag.RowsPerStrip, piece_rows)
-        put(Tag.StripByteCounts, sizes)
-        put(Tag.StripOffsets, offsets)  # Pillow counts these from the directory's end
-    directory.save(head := io.BytesIO())
-    return b"".join([head.getvalue(), *pieces])
+def _stored(page: Any, data: bytes) -> NDArray[Any]:
+    """Shape (planes, depth, height, width, samples in a plane)."""
+    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0) > len(data):
+        raise ValueError("the file ends before its pixels do")
+    if page.dtype is None:
+        raise ValueError(f"no type has its samples of {page.bitspersample} bits")
+    return np.asarray(page.asarray(squeeze=False, maxworkers=1))
+
+
+def _numbers(pixels: NDArray[Any]) -> NDArray[Any]:
+    if pixels.dtype.kind not in "biuf":
+        raise FileError(f"holds {pixels.dtype.name}, not real numbers", "Save the parts that you need as bands")
+    return pixels
+
+
+def _as_shown(pixels: NDArray[Any], page: Any, colors: int, bits: int, reading: Reading) -> NDArray[Any]:
+    """Black at 0 and white at the top of 8 bits, or else at that of the file's own."""
+    if page.photometric == _PALETTE and page.colormap is not None:
+        table = (page.colormap.T >> 8).astype(np.uint8)
+        return np.dstack([table[pixels[..., 0].astype(np.uint16)], pixels[..., 1:].astype(np.uint8)])
+    foreign = page.photometric > _PALETTE and page.compression not in _JPEG and colors > 1
+    if foreign and reading.channels and not reading.options.bands:
+        name = getattr(page.photometric, "name", page.photometric)
+        raise FileError(f"is in the colour space {name}, at {bits} bits", 'Take its values with Decode(color="keep")')
+    if pixels.dtype.kind in "bu" and (page.photometric == _MIN_IS_WHITE or bits < 8):
+        pixels, top = pixels.astype(f"u{pixels.itemsize}"), (1 << bits) - 1
+        if page.photometric == _MIN_IS_WHITE:
+            pixels[..., :colors] = top - pixels[..., :colors]
+        return (pixels * (255 / top)).round().astype(np.uint8) if bits < 8 else pixels
+    return pixels
+
+
+def _by_pillow(page: Any, data: bytes, reading: Reading) -> Decoded:
+    decoded = pillow.decode(data, reading, page.index)
+    bits, pixels = np.max(page.bitspersample), decoded.pixels
+    if reading.stored and page.photometric in (_MIN_IS_WHITE, _MIN_IS_BLACK) and bits <= 8 and pixels.shape[2] == 1:
+        # Pillow gives grey levels, and ids are the stored values.
+        top = (1 << bits) - 1
+        pixels = pixels.astype(np.uint8) // np.uint8(1 if pixels.dtype == bool else 255 // top)
+        pixels = np.uint8(top) - pixels if page.photometric == _MIN_IS_WHITE else pixels
+    return decoded._replace(pixels=pixels, nodata=_nodata(page))
+
+
+def _nodata(page: Any) -> float | None:
+    try:
+        return float(page.tags.valueof(_GDAL_NODATA))
+    except (TypeError, ValueError):
+        return None

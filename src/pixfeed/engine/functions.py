@@ -14,7 +14,7 @@ from pixfeed import _native
 from pixfeed.decoding.conversion import as_ids
 from pixfeed.draws import Keys
 from pixfeed.engine.workers import Engine, Work
-from pixfeed.errors import FileError, PixfeedError
+from pixfeed.errors import FileError, PixfeedError, printable
 from pixfeed.fields import MASK, Dense, Field, Image, Mask
 from pixfeed.plan.plan import Instruction
 from pixfeed.transforms.program import chosen, stream_keys
@@ -80,7 +80,7 @@ def _run(
         try:
             sample = function.step(sample, *rng)
         except Exception as error:
-            error.add_note(f"Raised by the transform {function.name} on {path}")
+            error.add_note(f"Raised by the transform {function.name} on {printable(path)}")
             raise
         if not isinstance(sample, dict) or "image" not in sample:
             raise PixfeedError(

@@ -58,6 +58,8 @@ class Output:
             raise PixfeedError(f"dtype={self.dtype!r} cannot hold normalised values. Choose a float type.")
         if self.dtype in ("uint8", "float16") and first.white > 255 and not first.normalized:
             raise PixfeedError(f"dtype={self.dtype!r} cannot hold 16-bit values. Use Decode(depth=8).")
+        if self.dtype in ("uint8", "uint16") and (first.black < 0 or first.white < 255) and first.dtype == "float32":
+            raise PixfeedError(f"dtype={self.dtype!r} cannot hold the floats of that value_range. Use Decode(depth=8).")
         if self.dtype == "float16" and first.peak > _LARGEST_FLOAT16:
             raise PixfeedError(
                 f"dtype='float16' cannot hold {first.peak:g}, which Normalize or a fill gives. Choose 'float32'."
@@ -93,7 +95,11 @@ def check_one_shape(groups: Sequence[Group], name: str, paths: Sequence[str]) ->
                 f"{first_width}x{first_height}. Add a sizing step (Resize((h, w)), CenterCrop, RandomCrop or "
                 'PadTo("largest")), or use batch_size=1.'
             )
-        fix = 'Use Decode(color="rgb").' if isinstance(format.field, Image) else "Save all its files alike."
+        fix = (
+            'Use Decode(color="rgb"), or choose with bands=[...].'
+            if isinstance(format.field, Image)
+            else "Save all its files alike."
+        )
         raise PixfeedError(
             f"The {format.noun} of a batch must have the same channels, but {ours} has {format.channels} and "
             f"{theirs} has {first_format.channels}. {fix}"

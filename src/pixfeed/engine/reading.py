@@ -18,10 +18,11 @@ from pixfeed import _native
 from pixfeed.datasets.table import Table
 from pixfeed.datasets.text import Rows
 from pixfeed.decoding import decoders
+from pixfeed.decoding.doubts import lossy_doubt
 from pixfeed.decoding.headers import Headers, lossy_faults, orient
 from pixfeed.decoding.options import Decode, Reading
 from pixfeed.engine.workers import Engine, Work, faults_of
-from pixfeed.errors import Faults, FileError, SampleFaults, out_of_memory
+from pixfeed.errors import Fault, Faults, FileError, PixfeedError, SampleFaults, out_of_memory, warn
 from pixfeed.fields import Field, Mask
 from pixfeed.pixel_types import TYPES
 from pixfeed.plan.formats import Format
@@ -42,10 +43,7 @@ class Schema:
     ) -> None:
         """`segments` have the mask steps. The fields in `whole` are rendered more than once, so are decoded at once."""
         self.fields, self.decode = fields, decode
-        self.readings = {
-            name: replace(field._reading(decode, mask_reading(segments, name)), whole=name in whole)
-            for name, field in fields.items()
-        }
+        self.readings = {name: _reading(name, field, decode, segments, name in whole) for name, field in fields.items()}
 
     def known_formats(self) -> list[Format]:
         """Of the fields that steps meet alike in every file. A mask's depth makes no step fail."""
@@ -56,6 +54,19 @@ class Schema:
         ]
 
 
+def _reading(name: str, field: Field, decode: Decode, segments: Sequence[Segment], whole: bool) -> Reading:
+    # After a user's function, the values may be on any scale.
+    steps = [instruction.step for segment in segments[:1] for instruction in segment.steps if instruction.reaches(name)]
+    first = next((step for step in steps if step._mask_reading and isinstance(field, Mask)), None)
+    normalizing = next((place for place, step in enumerate(steps) if step._normalizes), len(steps))
+    return replace(
+        field._reading(decode, mask_reading(segments, name)),
+        whole=whole,
+        needs_white=any(step._needs_white for step in steps[: normalizing + 1]),
+        threshold=getattr(first, "threshold", None),
+    )
+
+
 class Inputs:
     """The files of one batch, field by field. They are named at once, and read by `read`."""
 
@@ -64,17 +75,26 @@ class Inputs:
         self.faults: dict[str, Faults] = {}  # of the fields that needed a closer look
         self.fetched = False  # some bytes come from a store or a table, and so take long to arrive
         self.python_files, self.python_seconds = 0, 0.0  # of the decoders that are not native
-        self._cached = False
+        self.doubts: list[tuple[str, int, Fault]] = []  # each with its field and slot
+        self._cached = self._inspects = False
 
     @classmethod
     def of_paths(
-        cls, engine: Engine, schema: Schema, paths: Mapping[str, list[str]], cache: _native.Cache | None = None
+        cls,
+        engine: Engine,
+        schema: Schema,
+        paths: Mapping[str, list[str]],
+        cache: _native.Cache | None = None,
+        inspects: bool = True,
     ) -> Self:
-        """Paths may lead into archives, tables and stores."""
+        """Paths may lead into archives, tables and stores. `inspects` decodes some PNGs a second time, for `doubts`."""
         readings, memory = schema.readings, engine.file_memory
-        sources = {name: _native.read(paths[name], readings[name].native(), memory, cache) for name in readings}
+        sources = {
+            name: _native.read(paths[name], readings[name].native(inspects=inspects), memory, cache)
+            for name in readings
+        }
         inputs = cls(schema, paths, sources)
-        inputs._cached = cache is not None
+        inputs._cached, inputs._inspects = cache is not None, inspects
         return inputs
 
     @classmethod
@@ -111,6 +131,15 @@ class Inputs:
             if not sources.all_ready():
                 self.faults[name] = faults_of(sources, self.paths[name])
                 yield from self._decode_the_rest(engine, name)
+            if self._inspects:
+                yield from self._inspect(engine, name)
+
+    def warn_of_doubts(self, warned: set[str]) -> None:
+        """Once for each kind that is not yet in `warned`."""
+        for name, slot, doubt in self.doubts:
+            if (key := f"{name} {doubt.kind}") not in warned:
+                warned.add(key)
+                warn(doubt.message(self.paths[name][slot]))
 
     def raise_faults(self) -> None:
         raise_first(self.faults)
@@ -134,11 +163,26 @@ class Inputs:
         self.python_files += len(slots)
         for slot, future in zip(slots, futures, strict=True):
             if isinstance(error := future.exception(), FileError):  # raised here, it would hold the batch in a cycle
+                if error.fault.kind == "system":
+                    raise PixfeedError(error.fault.message(self.paths[name][slot]), kind="system")
                 faults[slot] = error.fault
             elif isinstance(error, MemoryError):
                 raise out_of_memory(self.paths[name][slot])
             else:
-                self.python_seconds += future.result()
+                seconds, doubts = future.result()
+                self.python_seconds += seconds
+                self.doubts += [(name, slot, doubt) for doubt in doubts]
+
+    def _inspect(self, engine: Engine, name: str) -> Work[None]:
+        sources, reading = self.sources[name], self.schema.readings[name]
+        if doubt := lossy_doubt(reading):
+            self.doubts += [(name, slot, doubt) for slot in np.flatnonzero(sources.headers()[:, -1]).tolist()]
+        files = {slot: file for slot in range(len(self)) if (file := sources.take_inspected(slot))}
+        if futures := [engine.call(decoders.inspect, file, reading) for file in files.values()]:
+            yield futures
+        for slot, future in zip(files, futures, strict=True):
+            if not isinstance(future.exception(), MemoryError):  # the batch may need only a part of the file
+                self.doubts += [(name, slot, doubt) for doubt in future.result()]
 
 
 def _cancel(arrival: weakref.ref[Future[Any]], process: int) -> None:
@@ -146,10 +190,11 @@ def _cancel(arrival: weakref.ref[Future[Any]], process: int) -> None:
         future.cancel()
 
 
-def _decode(sources: _native.Sources, slot: int, reading: Reading) -> float:
+def _decode(sources: _native.Sources, slot: int, reading: Reading) -> tuple[float, list[Fault]]:
     start = time.perf_counter()
-    sources.supply(slot, *decoders.decode(sources.take_encoded(slot), reading))
-    return time.perf_counter() - start
+    decoded, doubts = decoders.decode(sources.take_encoded(slot), reading)
+    sources.supply(slot, decoded.pixels, decoded.orientation, decoded.lossy)
+    return time.perf_counter() - start, doubts
 
 
 def raise_first(faults: Mapping[str, Faults]) -> None:
@@ -188,9 +233,9 @@ class Samples:
         """An empty plan for samples that are alike, with these fields or with all."""
         formats, sizes = [], {}
         for name in names or self.headers:
-            headers, field, drafts = self.headers[name], self.schema.fields[name], self.schema.readings[name].draft
+            headers, field, reading = self.headers[name], self.schema.fields[name], self.schema.readings[name]
             channels, dtype = int(headers.channels[slots[0]]), TYPES[headers.types[slots[0]]]
-            formats.append(Format.of_source(name, field, channels, dtype, drafts))
+            formats.append(Format.of_source(name, field, channels, dtype, reading))
             sizes[name] = headers.size[:, slots]
         return Plan(next(iter(sizes.values())), formats, sizes)
 

@@ -64,6 +64,7 @@ class Renderer:
     def render(self, engine: Engine, plans: Sequence[Planned], keys: Keys, table: Table, rows: Rows) -> Work[Rendered]:
         """One batch, from what `plan` gave for it."""
         paths, decode = BatchPaths(plans[0].inputs.paths["image"]), plans[0].inputs.schema.decode
+        plans[0].inputs.warn_of_doubts(self._warned)
         views, results, seconds = [], [], 0.0
         for route, planned in zip(self.program.routes, plans, strict=True):
             columns, source_size, history = table.values(rows), planned.size, []
@@ -205,5 +206,5 @@ def _inherit(plan: Plan, earlier: Plan, examples: Mapping[str, NDArray[Any]]) ->
             format = format._replace(channel_axis=examples[name].ndim == 3)
         elif format.dtype not in WHITE:
             was = earlier.formats.get(name, earlier.formats["image"])
-            format = format._replace(white=was.white, normalized=was.normalized)
+            format = format._replace(black=was.black, white=was.white, normalized=was.normalized)
         plan.source_formats[name] = format

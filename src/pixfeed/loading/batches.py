@@ -29,6 +29,7 @@ from pixfeed.transforms.program import stream_keys
 from pixfeed.transforms.step import naming
 
 _STAND_IN_TRIES = 64
+_INSPECTED = 64  # samples at the start of the first epoch, whose PNGs are decoded once more to look for doubts
 
 # A batch waits here once its files are read, so that the scheduler can plan it together with its neighbours.
 READY_TO_PLAN = Reservation(0)
@@ -99,7 +100,10 @@ class BatchBuilder:
         requests = []
         for indices, own in zip(wanted, rows, strict=True):
             own_paths = {name: list(islice(ahead, len(own))) for name, ahead in paths.items()}
-            requests.append(Request(indices, own, Inputs.of_paths(engine, self.schema, own_paths, self.cache)))
+            inspects = indices.start < (0, _INSPECTED)
+            requests.append(
+                Request(indices, own, Inputs.of_paths(engine, self.schema, own_paths, self.cache, inspects))
+            )
         return requests
 
     def build(self, engine: Engine, request: Request) -> Work[Batch]:

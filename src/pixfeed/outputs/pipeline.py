@@ -108,7 +108,7 @@ class Pipeline:
         """
         program, seed = Program(self.transforms), whole("seed", seed, None)
         batcher = Batcher(program, framework, device, self.layout, self.dtype)
-        schema = Schema({"image": IMAGE}, self.decode, whole=["image"] * (len(program.routes) > 1))
+        schema = Schema({"image": IMAGE}, self.decode, program.routes[0], whole=["image"] * (len(program.routes) > 1))
         with closing(Engine(1)) as engine:
             try:
                 samples = engine.finish(read_samples(engine, Inputs.of_bytes(engine, schema, _NAME, _as_file(image))))

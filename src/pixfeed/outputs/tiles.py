@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ def predict_tiles(
     tiler = _Tiler(
         model,
         replace(checked_decode(decode), draft=False),  # a draft is never kept whole
-        mask_steps(program.routes[0], "mask"),
+        program.routes[0],
         Batcher(program, framework, device, layout, dtype),
         Meaning(kind, align_corners=align_corners, trust_functions=trust_functions),
         sizes,
@@ -87,12 +87,13 @@ def _pair(name: str, value: Any, low: int) -> Size:
 class _Tiler:
     model: Callable[[Any], Any]
     decode: Decode
-    mask_steps: Segment
+    segments: tuple[Segment, ...]
     batcher: Batcher
     meaning: Meaning
     size: Size
     overlap: Size
     batch_size: int
+    warned: set[str] = field(default_factory=set)
 
     def predict(self, table: Table, row: int) -> tuple[dict[str, Any], NDArray[Any]]:
         with closing(Engine(resources.usable_threads())) as engine:
@@ -113,15 +114,19 @@ class _Tiler:
 
     def _read(self, engine: Engine, table: Table, row: int) -> tuple[Samples, dict[str, Any]]:
         """The image, decoded once and kept in the core, and the batch that a Loader would give, less its pixels."""
-        rows, schema = _ONLY + row, Schema(table.fields, self.decode, [self.mask_steps], whole=["image"])
+        rows, schema = _ONLY + row, Schema(table.fields, self.decode, self.segments, whole=["image"])
         inputs = Inputs.of_rows(engine, schema, table, rows)  # the other fields have a say in which way up it is
         try:
             samples = engine.finish(read_samples(engine, inputs))
         except SampleFaults as faults:
             advice = "\nFix the file. `pixfeed check` lists every such file."
             raise faults.error(inputs.paths[faults.field], advice) from None
+        inputs.warn_of_doubts(self.warned)
         paths, plan = BatchPaths(inputs.paths["image"]), samples.plan(_ONLY, "image")
-        dtypes, plans = {"image": plan.formats["image"].dtype}, [(self.mask_steps, [Group(_ONLY, plan)])]
+        dtypes, plans = (
+            {"image": plan.formats["image"].dtype},
+            [(mask_steps(self.segments, "mask"), [Group(_ONLY, plan)])],
+        )
         paths.views = [Provenance(table, rows, self.decode, False, dtypes, plan.size, plans)]
         return samples, table.values(rows) | {"index": rows.copy(), "path": paths, "valid": np.ones(1, bool)}
 

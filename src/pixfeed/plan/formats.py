@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from pixfeed.decoding.options import Reading
 from pixfeed.errors import PixfeedError
 from pixfeed.fields import Dense, Field, Fill, Image, Mask
 from pixfeed.pixel_types import WHITE, holding
@@ -15,18 +16,23 @@ class Format(NamedTuple):
     field: Field
     channels: int
     dtype: str
-    white: int  # stays as it was when a resize turns integers into floats
+    white: float  # stays as it was when a resize turns integers into floats
     ids: bool  # holds class ids, which are never interpolated
     channel_axis: bool  # whether a batch shows one
     drafts: bool = False  # decoded with Decode(draft=True)
     normalized: bool = False
     peak: float = 0  # a magnitude that normalised values are known to reach
     bgr: bool = False
+    black: float = 0
 
     @staticmethod
-    def of_source(name: str, field: Field, channels: int, dtype: str, drafts: bool = False) -> Format:
+    def of_source(name: str, field: Field, channels: int, dtype: str, reading: Reading | None = None) -> Format:
         ids, channel_axis = isinstance(field, Mask) and dtype != "float32", isinstance(field, Image) or channels > 1
-        return Format(name, field, channels, dtype, WHITE.get(dtype, 255), ids, channel_axis, drafts)
+        declared = reading.options.value_range if reading and not reading.depth else None
+        black, white = declared or (0, WHITE.get(dtype, 255))
+        return Format(
+            name, field, channels, dtype, white, ids, channel_axis, bool(reading and reading.draft), black=black
+        )
 
     @property
     def noun(self) -> str:

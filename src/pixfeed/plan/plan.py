@@ -199,7 +199,12 @@ class Plan:
             raise PixfeedError(f"the {image.noun} are BGR here, not RGB. Move this step before BGR().")
         if image.channels not in (1, 3):
             raise PixfeedError(
-                f'the {image.noun} have {image.channels} channels, not grey or RGB. Use Decode(color="rgb").'
+                f"the {image.noun} have {image.channels} channels, not grey or RGB. "
+                'Choose three with Decode(bands=[...]) or, to drop transparency, use color="rgb".'
+            )
+        if image.black or (image.dtype == "uint8" and image.white != 255):
+            raise PixfeedError(
+                "it needs black at 0. Give Decode a depth of 8 or 16, which stretches value_range over that."
             )
         self.change(ops.Effect(image.name, "adjust", (adjustment, amount), image.white, where))
 

@@ -61,6 +61,10 @@ class GaussianNoise(Step):
         self._check_numbers("sigma", 0, 1 / TINY)
         self._check_choice("clip", (True, False))
 
+    @property
+    def _needs_white(self) -> bool:
+        return True
+
     def plan(self, plan: Plan, draws: Draws) -> None:
         seeds = draws.seeds()
         for image in plan.images():
@@ -68,8 +72,10 @@ class GaussianNoise(Step):
                 raise PixfeedError(
                     "normalised values have no range to clip to. Pass clip=False, or move this step earlier."
                 )
-            values = (self.mean + self.sigma * _normal_values()) * (1 if image.normalized else image.white)
-            bounds = (0, image.white) if self.clip else (-math.inf, math.inf)
+            values = (self.mean + self.sigma * _normal_values()) * (
+                1 if image.normalized else image.white - image.black
+            )
+            bounds = (image.black, image.white) if self.clip else (-math.inf, math.inf)
             plan.change(Effect(image.name, "add_noise", (seeds, *bounds), values))
 
 

@@ -48,6 +48,11 @@ class Step(Value):
     _needs_colors: ClassVar[bool] = False
 
     @property
+    def _needs_white(self) -> bool:
+        """Whether its result depends on which value is white."""
+        return self._needs_colors
+
+    @property
     def _random(self) -> bool:
         """Only steps that draw are counted in the keys of draws, so adding one that does not shifts nothing."""
         if not callable(getattr(self, "plan", None)) or len(inspect.signature(self.plan).parameters) not in (1, 2):

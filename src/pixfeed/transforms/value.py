@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed.errors import PixfeedError
+from pixfeed.errors import PixfeedError, warn
 from pixfeed.plan.formats import Format
 from pixfeed.plan.operations import Effect, Reorder, Rescale
 from pixfeed.plan.plan import Plan
@@ -30,13 +30,16 @@ def _for_each_channel(name: str, values: PerChannel, image: Format) -> tuple[flo
 
 def _swap_red_and_blue(plan: Plan, image: Format) -> None:
     if image.channels not in (3, 4):
-        raise PixfeedError(f'the {image.noun} have {image.channels} channels, not RGB. Use Decode(color="rgb").')
+        raise PixfeedError(
+            f"the {image.noun} have {image.channels} channels, not RGB. "
+            'Use Decode(color="rgb") or, for several bands, choose their order with bands=[...].'
+        )
     plan.change(Reorder(image.name, (2, 1, 0, 3)[: image.channels]), bgr=not image.bgr)
 
 
 @frozen
 class Normalize(Step):
-    """(x * scale - mean) / std, as float32. `scale` defaults to 1/255, or 1/65535 at 16 bits.
+    """(x * scale - mean) / std, as float32. By default, `scale` takes black and white to 0 and 1.
 
     `bgr=True` swaps red and blue first, so `mean` and `std` are in BGR order.
     """
@@ -55,6 +58,15 @@ class Normalize(Step):
         if self.scale is not None:
             self._check_numbers("scale")
         self._check_choice("bgr", (False, True))
+        if self.scale is None and np.max(self.mean) > 2:
+            warn(
+                f"{self} first scales values to run from 0 to 1, which its mean lies far beyond. For a mean on the "
+                "pixels' own scale, pass scale=1; to keep this result, pass scale=1/255."
+            )
+
+    @property
+    def _needs_white(self) -> bool:
+        return self.scale is None
 
     @classmethod
     def preset(cls, name: str) -> Normalize:
@@ -73,7 +85,10 @@ class Normalize(Step):
             if self.bgr:
                 _swap_red_and_blue(plan, image)
             mean, std = _for_each_channel("mean", self.mean, image), _for_each_channel("std", self.std, image)
-            rescale = Rescale(image.name, 1 / image.white if self.scale is None else self.scale, False, mean, std)
+            scale = 1 / (image.white - image.black) if self.scale is None else self.scale
+            if self.scale is None and image.black:
+                mean = tuple(value + image.black * scale for value in mean)
+            rescale = Rescale(image.name, scale, False, mean, std)
             # Only 8-bit images are sure to come near their white.
             ends = (0, 255) if image.dtype == "uint8" else (0,)
             peak = max(abs(value) for end in ends for value in rescale.of((end,) * image.channels))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pixfeed.draws import Draws
-from pixfeed.errors import PixfeedError
+from pixfeed.errors import PixfeedError, warn
 from pixfeed.fields import Fill
 from pixfeed.plan.operations import Effect, Pairs
 from pixfeed.plan.plan import Plan, SizeArgument
@@ -94,6 +94,11 @@ class RandomCrop(Bordering):
         self._check_choice("pad_if_needed", (True, False))
         self._check_numbers("cat_max_ratio", 0, 1)
         self._check_integers("ignore_index", low=LOWEST_ID, high=HIGHEST_ID)
+        if isinstance(self.size, int) and isinstance(self.padding, int) and self.padding >= max(self.size / 2, 32):
+            warn(
+                f"The second value of {self} is padding, not a width. For a size, write RandomCrop(({self.size}, "
+                f"{self.padding})); to keep this result, pass padding=({self.padding}, {self.padding})."
+            )
 
     @property
     def _looks_at_masks(self) -> bool:  # type: ignore[override]

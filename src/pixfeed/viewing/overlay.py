@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import colorsys
+import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Color = tuple[int, int, int]
+
+_COUNT = 254
 
 
 def id_color(label: int) -> Color | None:
@@ -17,11 +19,26 @@ def id_color(label: int) -> Color | None:
         return None
     if label == 255 or label < 0:
         return 255, 255, 255
-    # Steps of the golden ratio round the colour wheel keep any run of ids far apart.
-    # Ids five apart come closest, so each run of five has a shade of its own.
-    saturation, value = ((1, 1), (1, 0.55), (0.45, 1))[(label - 1) // 5 % 3]
-    red, green, blue = colorsys.hsv_to_rgb((label - 1) * 0.618034 % 1, saturation, value)
-    return round(red * 255), round(green * 255), round(blue * 255)
+    return _colors()[(label - 1) % _COUNT]
+
+
+@functools.cache
+def _colors() -> list[Color]:
+    """Each is as far as it can be from all before it, and from black and white, by a measure close to the eye's."""
+    candidates = np.stack(np.meshgrid(*[np.linspace(0, 255, 9)] * 3, indexing="ij"), axis=3).reshape(-1, 3)
+    red, green, blue = candidates.T
+    places = np.stack(
+        [0.3 * red + 0.59 * green + 0.11 * blue, 0.5 * (red - green), 0.25 * (red + green) - 0.5 * blue], 1
+    )
+    gaps = np.minimum(*(np.linalg.norm(places - places[end], axis=1) for end in (0, -1)))
+    gaps[np.ptp(candidates, axis=1) < 60] = 0  # greys would look like no tint at all
+    colors, place = [], int(np.equal(candidates, (255, 0, 0)).all(axis=1).argmax())
+    for _ in range(_COUNT):
+        red, green, blue = candidates[place].round().astype(int).tolist()
+        colors.append((red, green, blue))
+        gaps = np.minimum(gaps, np.linalg.norm(places - places[place], axis=1))
+        place = int(gaps.argmax())
+    return colors
 
 
 def overlay(image: NDArray[np.uint8], mask: NDArray[Any]) -> NDArray[np.uint8]:

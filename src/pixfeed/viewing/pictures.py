@@ -34,16 +34,16 @@ def viewable_images(
     provenance = provenance or provenance_of(batch)
     images: NDArray[Any] = _first_view(batch[name], count).astype(np.float32)
     images = images.transpose(0, 2, 3, 1) if provenance.planar else images
-    whites = np.full((len(provenance.rows), 1, 1, 1), 255, np.float32)
+    black, whites = provenance.formats[name].black, np.full((len(provenance.rows), 1, 1, 1), 255, np.float32)
     for group in provenance.plans[-1][1]:
-        whites[group.slots] = group.plan.formats[name].white
+        whites[group.slots] = group.plan.formats[name].white - black
     whites = whites[:count]
 
     known = True
     for step in reversed([one.step for segment in provenance.segments for one in segment.steps if one.reaches(name)]):
         if isinstance(step, Normalize):
             images = images * np.asarray(step.std) + np.asarray(step.mean)
-            images = images * whites if step.scale is None else images / (step.scale or 1)
+            images = images * whites + black if step.scale is None else images / (step.scale or 1)
         elif isinstance(step, SubtractImage) and step.image.shape == images.shape[1:]:
             images = images + step.image
         elif isinstance(step, Standardize | SubtractImage):
@@ -51,9 +51,12 @@ def viewable_images(
         if (isinstance(step, BGR) or (isinstance(step, Normalize) and step.bgr)) and images.shape[3] >= 3:
             images = images[..., [2, 1, 0]] if images.shape[3] == 3 else images[..., [2, 1, 0, 3]]
 
-    images = np.nan_to_num(images[..., :3] if images.shape[3] >= 3 else images[..., [0, 0, 0]]) * (255 / whites)
-    if len(provenance.plans) > 1 and provenance.dtypes[name] not in ("uint8", "uint16"):
-        # A user's function may have scaled the values in a way of its own.
+    images = (images[..., :3] if images.shape[3] >= 3 else images[..., [0, 0, 0]]) - black
+    images = np.nan_to_num(images, posinf=0, neginf=0) * (255 / whites)
+    source = provenance.plans[0][1][0].plan.source_formats.get(name)
+    unscaled = source and source.dtype == "float32" and not provenance.decode.value_range
+    if unscaled or (len(provenance.plans) > 1 and provenance.dtypes[name] not in ("uint8", "uint16")):
+        # A file of floats, or a user's function, may have a scale of its own.
         known = known and images.min() >= -8 and 4 < images.max() <= 263
     if not known:
         images = images - images.min(axis=(1, 2, 3), keepdims=True)

@@ -1,0 +1,84 @@
+"""Notices where a file loads, but perhaps not as its user means it to. Each doubt names the option that settles it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pixfeed.decoding.conversion import Decoded, missing
+from pixfeed.decoding.options import Reading
+from pixfeed.errors import Fault
+
+_DARKEST_WHITE = 1 << 14  # cameras of up to 14 bits store their values in 16
+_NOISE = 16  # how far from black JPEG's ringing commonly reaches
+
+
+def doubts(decoded: Decoded, reading: Reading) -> Iterator[Fault]:
+    pixels, options = decoded.pixels, reading.options
+    height, width, channels = pixels.shape
+    if decoded.more_pages and options.page is None:
+        yield Fault("pages-left-out", "has several pages, and only the first is read", "Choose with Decode(page=...)")
+    few_rows = height <= 4 or 4 * height <= min(width, channels)
+    if decoded.bare_array and options.channels_first is None and channels > 4 and height < width and few_rows:
+        cause = f"has the shape {pixels.shape}, which is read as {height} rows and {channels} channels"
+        yield Fault("channels-first", cause, "Say which is meant with Decode(channels_first=True) or False")
+    if reading.role == "image":
+        yield from _of_image(decoded, reading)
+    elif reading.role == "mask" and options.mask_channel is None and not reading.stored and _loses_shapes(decoded):
+        fix = f"Take them with Decode(mask_channel={channels - 1})"
+        yield Fault("transparent", "has its shapes in its transparency, which is dropped", fix)
+    elif (threshold := reading.threshold) and not decoded.lossy and 0 < (most := pixels[..., 0].max()) <= threshold:
+        cause = f"holds no value or palette index above {most}, so none can pass the threshold of {threshold:g}"
+        yield Fault("mask-threshold", cause, "Use MaskBinary(), which takes all but 0 for the foreground")
+
+
+def lossy_doubt(reading: Reading) -> Fault | None:
+    """Of a mask that is compressed with loss."""
+    if reading.threshold is None or reading.threshold >= _NOISE:
+        return None
+    cause = f"is compressed with loss, and noise above the threshold of {reading.threshold:g} becomes foreground"
+    return Fault("mask-threshold", cause, "Use MaskBinary(127)")
+
+
+def _of_image(decoded: Decoded, reading: Reading) -> Iterator[Fault]:
+    pixels, options = decoded.pixels, reading.options
+    colors = pixels.shape[2] - decoded.alpha
+    if not options.bands and reading.channels and colors not in (1, 3) and colors != reading.channels:
+        cause = f"has {colors} bands, and only the first {3 if colors > 3 else 'one'} count"
+        yield Fault("bands-left-out", cause, 'Choose with Decode(bands=[...]), or take all with color="keep"')
+    if options.background is None and not options.bands and reading.channels in (1, 3) and _loses_shapes(decoded):
+        cause = "has shapes of the colour that its transparent parts have, so they vanish as transparency is dropped"
+        yield Fault("transparent", cause, "Lay it over a colour with Decode(background=255)")
+    values = pixels[..., :colors]
+    if pixels.dtype.kind in "fi" and (gaps := missing(decoded)[..., :colors]).any():
+        if options.nodata_fill is None:
+            cause = f"holds {values[gaps][0]:g} where nothing was measured"
+            yield Fault("no-data", cause, "Replace such values with Decode(nodata_fill=0)")
+        values = values[~gaps]
+    if not options.value_range and (reading.depth == 8 or reading.needs_white) and (cause := _misjudged(values) or ""):
+        yield Fault("value-range", cause, "Name its black and white with Decode(value_range=(low, high))")
+
+
+def _misjudged(values: NDArray[Any]) -> str | None:
+    """Says where the type's white is far from that of the values."""
+    if values.itemsize == 1 and values.dtype.kind != "i" or not values.size:  # noqa: RUF021
+        return None
+    low, high = values.min(), values.max()
+    if values.dtype.kind == "u" and values.itemsize == 2:
+        return f"has 16 bits but no value above {high}, so it is nearly black" if 0 < high < _DARKEST_WHITE else None
+    if (low >= 0 and 2 < high <= 255) or low == high == 0:
+        return None
+    return f"holds {values.dtype.name} from {low:g} to {high:g}, but the steps take 0 for black and 255 for white"
+
+
+def _loses_shapes(decoded: Decoded) -> bool:
+    """Whether most of what is visible has the very colour that the transparent parts have."""
+    if not decoded.alpha or not (hidden := decoded.pixels[..., -1] == 0).any() or hidden.all():
+        return False
+    colors = decoded.pixels[..., :-1]
+    ground = colors[np.unravel_index(hidden.argmax(), hidden.shape)]
+    like_ground = (colors == ground).all(axis=2)
+    return bool(like_ground[hidden].mean() > 0.5 and like_ground[~hidden].mean() > 0.5)

@@ -1,0 +1,123 @@
+"""TIFFs give what tifffile stored or, for colours that need converting, what Pillow shows."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from support import SHARED, first_batch, fresh_folder, load, needs_shared, noise, save
+
+import pixfeed as pf
+
+KEEP = {"color": "keep", "depth": "keep"}
+sides = st.tuples(st.integers(1, 40), st.integers(1, 40))
+layouts = st.sampled_from([{}, {"tile": (16, 32)}, {"rowsperstrip": 7}])
+containers = st.sampled_from([{"byteorder": "<"}, {"byteorder": ">"}, {"bigtiff": True}])
+codecs = st.sampled_from([None, "zlib", "lzw", "packbits", "lzma", "zstd"])
+TYPES = ["uint8", "uint16", "uint32", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
+
+
+def mask_of(path, **decode):
+    with tifffile.TiffFile(path) as file:
+        image = save(fresh_folder() / "a.png", noise(file.pages[0].imagelength, file.pages[0].imagewidth))
+    data = pf.scan_files(image).with_columns(mask=pf.fields.Mask([path]))
+    return first_batch(data, decode=pf.Decode(**decode))["mask"][0]
+
+
+@given(sides, st.integers(1, 13), st.sampled_from(TYPES), st.booleans(), layouts, containers, codecs, st.booleans())
+def test_stored_values_come_back(size, bands, dtype, planar, layout, container, codec, predictor):
+    expected, path = noise(*size, bands, np.int32).astype(np.int64) % 60000 - 999, fresh_folder() / "a.tif"
+    expected = (expected / 8 if "float" in dtype else expected).astype(dtype)
+    planes = {"planarconfig": "separate" if planar else "contig"} if bands > 1 else {}
+    stored = expected[..., 0] if bands == 1 else expected.transpose(2, 0, 1) if planar else expected
+    predictor = predictor and codec in ("zlib", "lzw") and dtype != "int64" and container.get("byteorder") != ">"
+    options = {"compression": codec, "predictor": predictor, "photometric": "minisblack", "metadata": None}
+    tifffile.imwrite(path, stored, **options, **planes, **layout, **container)
+    pixels = load(path, **KEEP)
+    assert pixels.dtype == (dtype if dtype in ("uint8", "uint16") else "float32")
+    assert np.array_equal(pixels, expected.astype(pixels.dtype))
+
+
+@given(sides, st.sampled_from([1, 2, 4, 8, 16, 32]), st.sampled_from(["minisblack", "miniswhite"]), containers, codecs)
+def test_a_masks_ids_are_its_stored_values(size, bits, photometric, container, codec):
+    ids = noise(*size, 0, np.int32) % (1 << min(bits, 31))
+    ids = ids.astype({1: bool, 16: np.uint16, 32: np.int32}.get(bits, np.uint8))
+    options = {"bitspersample": bits} if bits in (2, 4) else {"compression": codec}
+    tifffile.imwrite(path := fresh_folder() / "a.tif", ids, photometric=photometric, **container, **options)
+    assert np.array_equal(mask_of(path), ids)
+    if bits <= 8 and "bigtiff" not in container and codec not in ("lzma", "zstd"):
+        assert np.array_equal(load(path), Image.open(path).convert("RGB"))
+
+
+@given(
+    sides,
+    st.sampled_from(["1", "L", "LA", "P", "RGB", "RGBA", "CMYK"]),
+    st.sampled_from(["raw", "tiff_lzw", "tiff_adobe_deflate", "packbits"]),
+    st.sampled_from([("rgb", "RGB"), ("rgba", "RGBA"), ("gray", "L")]),
+)
+def test_pillows_files(size, mode, compression, color):
+    path = save(fresh_folder() / "a.tif", Image.fromarray(noise(*size, 4)).convert(mode), compression=compression)
+    assert np.array_equal(load(path, color=color[0]), np.atleast_3d(Image.open(path).convert(color[1])))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "YCbCr"])
+def test_jpeg_strips(tmp_path, mode):
+    path = save(tmp_path / "a.tif", Image.fromarray(noise(75, 50)).convert(mode), compression="jpeg", strip_size=700)
+    assert np.array_equal(load(path), Image.open(path).convert("RGB"))
+
+
+def test_unusual_files(tmp_path, capfd):
+    expected = noise(60, 50)
+    tifffile.imwrite(tmp_path / "planes.tif", expected.transpose(2, 0, 1), photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(tmp_path / "turned.tif", expected[::-1, ::-1], rowsperstrip=5, extratags=[(274, "H", 1, 3)])
+    tifffile.imwrite(tmp_path / "miscounted.tif", expected, rowsperstrip=20)
+    with tifffile.TiffFile(tmp_path / "miscounted.tif", mode="r+b") as file:
+        file.pages[0].tags["StripByteCounts"].overwrite((1000, 3000, 3000))
+    for path in tmp_path.iterdir():
+        assert np.array_equal(load(path), expected), path
+    assert capfd.readouterr().err == ""
+
+
+def test_an_array_of_bands_that_tifffile_saved_as_pages_is_that_array(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", expected := noise(20, 30, 13, np.uint16))
+    assert np.array_equal(load(tmp_path / "a.tif", **KEEP), expected)
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_file_cut_short_is_refused(tmp_path, compression):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(60, 50), compression=compression, rowsperstrip=5)
+    path.write_bytes(path.read_bytes()[:-900])
+    with pytest.raises(pf.PixfeedError, match="damaged or cut short"):
+        load(path)
+
+
+def test_without_imagecodecs_ordinary_files_load_and_others_name_it(tmp_path):
+    tifffile.imwrite(tmp_path / "rgb.tif", noise(9, 9), compression="lzw")
+    tifffile.imwrite(tmp_path / "ids.tif", noise(9, 9, 0), compression="lzw", photometric="miniswhite")
+    tifffile.imwrite(tmp_path / "deep.tif", noise(9, 9, 3, np.uint16), compression="lzw")
+    program = """
+import sys; sys.modules["imagecodecs"] = None
+import pixfeed as pf
+(batch,) = pf.Loader(pf.scan_files("rgb.tif").with_columns(mask=pf.fields.Mask(["ids.tif"])))
+print(batch["image"].tolist(), batch["mask"].tolist())
+list(pf.Loader(pf.scan_files(["rgb.tif", "deep.tif"]), decode=pf.Decode(depth=16), on_error="skip"))"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == f"{[noise(9, 9).tolist()]} {[noise(9, 9, 0).tolist()]}\n"
+    assert "deep.tif needs a TIFF codec" in done.stderr and "pip install imagecodecs" in done.stderr
+
+
+@needs_shared
+@pytest.mark.filterwarnings("ignore:.*nothing was measured")
+def test_gdals_files():
+    for path in (paths := list((SHARED / "tiff").iterdir())):
+        with tifffile.TiffFile(path) as file:
+            page = file.pages[0]
+            expected = np.atleast_3d(np.moveaxis(page.asarray(), 0, -1) if page.axes[0] == "S" else page.asarray())
+            if page.photometric == 3:
+                expected = page.colormap.T[expected[..., 0]] >> 8
+        np.testing.assert_array_equal(load(path, **KEEP), expected.astype(np.float32), path.name)
+    assert len(paths) >= 10
