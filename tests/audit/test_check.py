@@ -177,7 +177,7 @@ def test_every_sort_of_fault_is_among_the_examples(tmp_path):
         (tmp_path / f"{number}.png").touch()
     save(tmp_path / "z.npy", np.zeros((4, 4), np.float32))
     text = str(pf.check(tmp_path))
-    assert all(part in text for part in ("z.npy", 'depth="keep"', "... and 5 more", "10 errors"))
+    assert all(part in text for part in ("z.npy", "value_range", "... and 5 more", "10 errors"))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pixfeed as pf
 from pixfeed.audit.statistics import measure
 from pixfeed.audit.subject import Labelling, subject_of
 
-KEEP = pf.Decode(color="keep", depth="keep")
+KEEP = pf.Decode(color="keep", depth="keep", channels_first=False)
 
 
 def measured(arrays, **options):

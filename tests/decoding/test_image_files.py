@@ -55,6 +55,22 @@ def test_a_large_file_is_converted_in_bands_with_no_seam(tmp_path, monkeypatch, 
     assert_as_pillow(save(tmp_path / f"a{suffix}", Image.fromarray(noise(21, 37, 4)).convert(mode)))
 
 
+@pytest.mark.parametrize(("channels", "bits"), [(1, 1), (1, 2), (1, 4), (1, 8), (1, 16), (3, 8), (3, 16)])
+def test_a_transparent_colour_is_compared_with_the_stored_values(tmp_path, channels, bits):
+    # At 16 bits, these differ in their low byte alone.
+    pixels = (noise(9, 11, channels) % 2).astype(np.uint16 if bits == 16 else np.uint8)
+    trns = png.chunk(b"tRNS", struct.pack(">H", 1) * channels)
+    (tmp_path / "a.png").write_bytes(png.encode(pixels, bits, extra=trns))
+    assert np.array_equal(load(tmp_path / "a.png", color="rgba")[..., 3], np.where(pixels.all(axis=2), 0, 255))
+
+
+@pytest.mark.parametrize("mode", ["1", "P"])
+def test_a_black_and_white_bmp_of_one_or_eight_bits(tmp_path, mode):
+    (image := Image.fromarray(white := noise(9, 11, 0) % 2)).putpalette([0, 0, 0, 255, 255, 255])
+    path = save(tmp_path / "a.bmp", image.convert(mode))
+    assert np.array_equal(load(path, color="gray")[..., 0], white * 255)
+
+
 def test_a_ycck_jpeg(tmp_path):
     data = save(path := tmp_path / "a.jpg", Image.fromarray(noise(21, 37)).convert("CMYK")).read_bytes()
     transform = data.index(b"Adobe") + 11

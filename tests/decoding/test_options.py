@@ -263,5 +263,6 @@ def test_no_name_commands_a_terminal(tmp_path):
 @needs_shared
 def test_no_real_photo_raises_a_doubt():
     folders = [folder for folder in SHARED.iterdir() if folder.is_dir() and folder.name != "tiff"]
-    kinds = {found.kind for folder in folders for found in pf.check(pf.scan_files(folder)).warnings}
-    assert kinds <= {"duplicate", "exif-turned"}
+    warned = [found for folder in folders for found in pf.check(pf.scan_files(folder)).warnings]
+    doubted = [found.path.rpartition("/")[2] for found in warned if found.kind not in ("duplicate", "exif-turned")]
+    assert doubted == ["tm3n3p02.png"]  # one colour, with its picture in its transparency

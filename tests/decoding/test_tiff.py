@@ -44,7 +44,7 @@ def test_stored_values_come_back(size, bands, dtype, planar, layout, container, 
 
 @given(sides, st.sampled_from([1, 2, 4, 8, 16, 32]), st.sampled_from(["minisblack", "miniswhite"]), containers, codecs)
 def test_a_masks_ids_are_its_stored_values(size, bits, photometric, container, codec):
-    ids = noise(*size, 0, np.int32) % (1 << min(bits, 31))
+    ids = noise(*size, 0, np.int32) & ((1 << min(bits, 31)) - 1)
     ids = ids.astype({1: bool, 16: np.uint16, 32: np.int32}.get(bits, np.uint8))
     options = {"bitspersample": bits} if bits in (2, 4) else {"compression": codec}
     tifffile.imwrite(path := fresh_folder() / "a.tif", ids, photometric=photometric, **container, **options)

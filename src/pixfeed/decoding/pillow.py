@@ -55,11 +55,22 @@ def decode(data: bytes, reading: Reading, frame: int | None = None) -> Decoded:
         image.seek(frame)
         height, width = image.height, image.width
         reading.check_size(height, width)
+        if image.format == "BMP" and image.mode == "1" and data[14] > 12 and data[28] > 1:
+            image = _two_color_bmp(data)
         return _decoded(image, data, reading)._replace(more_pages=animated)
     except (OSError, RuntimeError):
         # Some codecs report a lack of memory as they do damage. This raises MemoryError where it was that.
         np.empty(height * width * _CODEC_BYTES_PER_PIXEL, np.uint8)
         raise
+
+
+def _two_color_bmp(data: bytes) -> Image:
+    """Pillow takes a palette of black and white to mean one bit a pixel, whatever the header says. Another it obeys."""
+    palette = 14 + int.from_bytes(data[14:18], "little")
+    image = _open(data[:palette] + b"\x01" + data[palette + 1 :])
+    image.load()
+    image.putpalette([0, 0, 0, 255, 255, 255])
+    return image
 
 
 def _webp_size(data: bytes) -> tuple[int, int]:
