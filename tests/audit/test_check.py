@@ -175,9 +175,9 @@ def test_a_loaders_decode_options_apply(tmp_path):
 def test_every_sort_of_fault_is_among_the_examples(tmp_path):
     for number in range(9):
         (tmp_path / f"{number}.png").touch()
-    save(tmp_path / "z.npy", np.zeros((4, 4), np.float32))
-    text = str(pf.check(tmp_path))
-    assert all(part in text for part in ("z.npy", "value_range", "... and 5 more", "10 errors"))
+    save(tmp_path / "z.npy", np.zeros((4, 4), np.uint8))
+    text = str(pf.check(pf.Loader(pf.scan(tmp_path), decode=pf.Decode(max_pixels=10))))
+    assert all(part in text for part in ("z.npy", "max_pixels", "... and 5 more", "10 errors"))
 
 
 @pytest.mark.parametrize(
