@@ -95,6 +95,21 @@ class Decompressor {
   std::unique_ptr<HuffmanScan> scan_;
 };
 
+// Before 3.0, libjpeg-turbo's crop forgets that reduced decoding can give chroma larger blocks than luma. With 4x2 or
+// 2x4 sampling it then upsamples too few columns, and colours the others from uninitialised memory.
+void correct_chroma_widths(jpeg_decompress_struct& info) {
+  for (int i = 0; i < info.num_components; ++i) {
+    jpeg_component_info& component = info.comp_info[i];
+#if JPEG_LIB_VERSION >= 70
+    const int64_t block = component.DCT_h_scaled_size, smallest_block = info.min_DCT_h_scaled_size;
+#else
+    const int64_t block = component.DCT_scaled_size, smallest_block = info.min_DCT_scaled_size;
+#endif
+    const int64_t samples = block * component.h_samp_factor, pixels = smallest_block * info.max_h_samp_factor;
+    component.downsampled_width = JDIMENSION((info.output_width * samples + pixels - 1) / pixels);
+  }
+}
+
 Image decode(Bytes file, const JpegHeader& header, const Reading& reading, Rect region, int reduction, Worker& worker,
              bool quickly) {
   Shape wanted = shape_as_read(header, reading);
@@ -125,7 +140,10 @@ Image decode(Bytes file, const JpegHeader& header, const Reading& reading, Rect 
   JDIMENSION width = std::min<int>(info.output_width, region.right() + margin) - left;
   jpeg.run([&] {
     jpeg_start_decompress(&info);
-    if (width < info.output_width) jpeg_crop_scanline(&info, &left, &width);
+    if (width < info.output_width) {
+      jpeg_crop_scanline(&info, &left, &width);
+      correct_chroma_widths(info);
+    }
   });
 
   if (quickly) jpeg.speed_up(worker.unfiltered);
