@@ -14,6 +14,7 @@ from pixfeed.storage.blobs import Blob
 _ENCRYPTED, _UTF8 = 0x1, 0x800
 _LONGEST_HEADER = 30 + 2 * 0xFFFF
 _LONGEST_LINK = 4096
+_SMALL_FILE = 1 << 20
 
 
 def read_zip(blob: Blob) -> Entries:
@@ -69,6 +70,9 @@ def extract(blob: Blob, member: Member, path: str) -> bytes:
     data = data[start : start + member.packed_size]
     try:
         if member.method == zipfile.ZIP_DEFLATED:
+            # No encoding of text has a run of zero bytes this long.
+            if member.size > _SMALL_FILE and bytes(8) in zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, 256):
+                raise PixfeedError(f"{path} is not text. Name a list, a manifest or a folder in the archive.")
             data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, member.size + 1)
         if zlib.crc32(data) == member.checksum:
             return data
