@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from numpy.typing import ArrayLike
 
-from pixfeed import resources
 from pixfeed.adapters import adapter_for
 from pixfeed.adapters.adapter import Adapter
 from pixfeed.arguments import choice, whole
@@ -32,9 +31,6 @@ from pixfeed.transforms.program import Program, Transform
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-
-_MOST_PREFETCH = 256  # more batches ahead gain nothing, and each costs the loop a look
 
 
 class Loader:
@@ -97,11 +93,9 @@ class Loader:
         builder = BatchBuilder(table, renderer, checked_decode(decode), sampler, skips, None, clips)
         builder.check()
 
-        threads = resources.usable_threads() if threads is None else whole("threads", threads, 1, 4096)
-        busy = max(2, -(-6 * threads // sampler.batch_size))  # batches that give every thread several samples
         limits = Limits(
-            threads,
-            busy if prefetch is None else min(whole("prefetch", prefetch, 0), max(busy, _MOST_PREFETCH)),
+            None if threads is None else whole("threads", threads, 1, 4096),
+            None if prefetch is None else whole("prefetch", prefetch, 0),
             whole("prefetch_bytes", prefetch_bytes, 0),
             cache,
             None if cache_bytes is None else whole("cache_bytes", cache_bytes, 0),

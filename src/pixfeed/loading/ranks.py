@@ -9,6 +9,7 @@ from typing import Any
 
 from pixfeed.arguments import whole
 from pixfeed.errors import PixfeedError, warn
+from pixfeed.resources import torch_ranks
 
 _LAUNCHERS = (
     ("RANK", "WORLD_SIZE"),
@@ -17,13 +18,6 @@ _LAUNCHERS = (
     # Not SLURM_NTASKS: a batch script has that too, though it is a single process.
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 )
-
-
-def _from_torch() -> tuple[int, int] | None:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    return None
 
 
 def _from_jax() -> tuple[int, int] | None:
@@ -57,8 +51,8 @@ class Sharding:
     def resolve(self) -> tuple[int, int]:
         """The rank and the world size, as things stand now."""
         if self._automatic:
-            return _checked(_from_torch() or _from_jax() or _from_ray() or _from_launcher() or (0, 1))
-        if self._may_warn and (found := _from_torch()) and found[1] > 1:
+            return _checked(torch_ranks() or _from_jax() or _from_ray() or _from_launcher() or (0, 1))
+        if self._may_warn and (found := torch_ranks()) and found[1] > 1:
             self._may_warn = False
             warn(
                 f"torch.distributed has {found[1]} ranks but the Loader has no shard, so each loads the same "

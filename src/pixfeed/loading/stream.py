@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
+from pixfeed import resources
 from pixfeed.arguments import whole
 from pixfeed.engine.cache import open_cache
 from pixfeed.engine.workers import Engine
@@ -19,13 +20,15 @@ from pixfeed.loading.sampler import Cursor, Sampler
 from pixfeed.loading.scheduler import Scheduler
 from pixfeed.loading.stats import Stats
 
+_MOST_PREFETCH = 256  # more batches ahead gain nothing, and each costs the loop a look
+
 
 @dataclass(frozen=True)
 class Limits:
-    """What a loader may use. None of it changes a batch."""
+    """What a loader may use. None of it changes a batch. None stands for a default, which depends on the machine."""
 
-    threads: int
-    prefetch: int
+    threads: int | None
+    prefetch: int | None
     prefetch_bytes: int
     cache: str | os.PathLike[str] | None
     cache_bytes: int | None
@@ -39,6 +42,9 @@ class Receiver(Protocol):
 
 
 class Stream:
+    _local_ranks = 0  # among which the machine was last shared out; 0 until this process has looked
+    _default_threads = 1
+
     def __init__(self, builder: BatchBuilder, sharding: Sharding, limits: Limits, stats: Stats) -> None:
         self.builder, self.limits, self.stats = builder, limits, stats
         self.cursor = Cursor(0, 0)
@@ -48,10 +54,16 @@ class Stream:
         self._loop: object = None  # a token held by the current loop; any other loop raises
         self._scheduler: Scheduler | None = None
         self._receiver: Receiver | None = None  # of that scheduler's batches
+        self._share_machine()
         self._open_cache()
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"builder": replace(self.builder, cache=None), "_scheduler": None, "_loop": None}
+        builder = replace(self.builder, cache=None)
+        return self.__dict__ | {"builder": builder, "_scheduler": None, "_loop": None, "_local_ranks": 0}
+
+    def threads(self) -> int:
+        self._share_machine()
+        return self.limits.threads or self._default_threads
 
     def current_sampler(self) -> Sampler:
         """Launchers such as Lightning's form the process group after the loader is built, so this looks again."""
@@ -67,6 +79,7 @@ class Stream:
 
     def epoch(self, receiver: Receiver) -> Generator[Any, None, None]:
         sampler = self.current_sampler()
+        self._share_machine()
         self.cursor = self.next_start()
         self._loop = loop = object()
         self._entered, self.restored = True, False
@@ -88,9 +101,12 @@ class Stream:
                 self._stop()
 
     def schedule(self, receiver: Receiver, cursor: Cursor, threads: int, count: int | None = None) -> Scheduler:
+        # This many batches give every thread several samples.
+        busy = max(2, -(-6 * self.threads() // self.builder.sampler.batch_size))
+        prefetch = busy if self.limits.prefetch is None else min(self.limits.prefetch, max(busy, _MOST_PREFETCH))
         self._open_cache()
         builder, engine = receiver.prepare(self.builder, threads)
-        return Scheduler(builder, engine, cursor, self.limits.prefetch, self.limits.prefetch_bytes, count)
+        return Scheduler(builder, engine, cursor, prefetch, self.limits.prefetch_bytes, count)
 
     def batch_at(self, epoch: int, step: int) -> Batch:
         sampler = self.current_sampler()
@@ -123,8 +139,8 @@ class Stream:
 
     def report(self) -> dict[str, Any]:
         running = scheduler.engine.seconds() if (scheduler := self._scheduler) else [0.0, 0.0, 0.0]
-        cache = self.builder.cache
-        return self.stats.report(running, self.limits.threads, cache.bytes() if cache else None)
+        threads, cache = self.threads(), self.builder.cache
+        return self.stats.report(running, threads, cache.bytes() if cache else None)
 
     def close(self) -> None:
         self._loop = None
@@ -135,7 +151,7 @@ class Stream:
         """The next batch in a list, which is empty where all its files were skipped."""
         start, scheduler, stats = time.perf_counter(), self._scheduler, self.stats
         if not scheduler or scheduler.engine.inherited:
-            scheduler = self.schedule(receiver, self.cursor, self.limits.threads)
+            scheduler = self.schedule(receiver, self.cursor, self.threads())
             self._scheduler, self._receiver = scheduler, receiver
             self._check_loop(loop)  # another thread may have closed it before there was a scheduler to close
         scheduler.waited = 0
@@ -158,10 +174,20 @@ class Stream:
             )
 
     def _build(self, cursor: Cursor) -> Batch:
+        threads = self.threads()
         self._open_cache()
         builder = self.builder
-        with closing(Engine(self.limits.threads)) as engine:
+        with closing(Engine(threads)) as engine:
             return engine.finish(builder.build(engine, *builder.requests(engine, [builder.sampler.indices(cursor)])))
+
+    def _share_machine(self) -> None:
+        """Takes a new share of the cores and the memory if the ranks have changed, as they do in Lightning's `fit`."""
+        if (ranks := resources.local_ranks()) == self._local_ranks:
+            return
+        if ranks > self._local_ranks and self.limits.cache == "memory" and self.limits.cache_bytes is None:
+            self.builder = replace(self.builder, cache=None)  # its budget is now too large
+        self._local_ranks, self._default_threads = ranks, resources.usable_threads()
+        self._receiver = None  # so that the next loop starts its own threads
 
     def _open_cache(self) -> None:
         if self.limits.cache is not None and self.builder.cache is None:
