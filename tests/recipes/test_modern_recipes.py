@@ -71,3 +71,27 @@ def test_a_pretrained_resnet_sees_the_same_classes_as_through_pillow():
             agreed += (model(batch["image"]).argmax(1) == model(expected).argmax(1)).tolist()
     print(f"{sum(agreed)} of {len(agreed)} agree")
     assert len(agreed) == 200 and sum(agreed) >= 197
+
+
+@pytest.mark.parametrize("recipe", [imagenet_train, imagenet_eval])
+@pytest.mark.parametrize("options", [{}, {"decode": pf.Decode(color="rgb", max_pixels=10**6)}])
+def test_imagenet_photos_are_turned_upright_unless_exif_is_false(tmp_path, recipe, options):
+    def pixels(name, stored, orientation=1, **more):
+        (tags := Image.Exif())[274] = orientation
+        dataset = pf.scan_files([save(tmp_path / f"{name}.png", stored, exif=tags)])
+        return recipe(dataset, version=1, **options, **more).batch_at(0, 0)["image"]
+
+    stored = noise(260, 300)
+    assert np.array_equal(pixels("tagged", stored, 6), pixels("upright", np.rot90(stored, -1)))
+    assert np.array_equal(pixels("tagged", stored, 6, exif=False), pixels("plain", stored))
+    with pytest.raises(pf.PixfeedError, match="exif is 'no'"):
+        pixels("plain", stored, exif="no")
+
+
+def test_imagenet_evaluation_without_exif_is_that_of_torchvisions_image_folder(tmp_path):
+    torchvision = pytest.importorskip("torchvision")
+    (tags := Image.Exif())[274] = 6
+    save(tmp_path / "cat/a.jpg", noise(260, 300), exif=tags)
+    theirs = torchvision.datasets.ImageFolder(tmp_path, torchvision.models.ResNet50_Weights.IMAGENET1K_V2.transforms())
+    (batch,) = imagenet_eval(pf.scan_classes(tmp_path), exif=False, layout="NCHW")
+    assert largest_difference(batch["image"][0], theirs[0][0].numpy()) < 1.01 / 57

@@ -7,6 +7,7 @@ docs/recipes.md gives the source of each parameter.
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import pixfeed as pf
@@ -19,9 +20,18 @@ _CITYSCAPES_SCORED = (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 
 
 
 def imagenet_train(
-    data: Data, *, version: int = 2, size: int | None = None, num_classes: int | None = None, **options: Any
+    data: Data,
+    *,
+    version: int = 2,
+    size: int | None = None,
+    num_classes: int | None = None,
+    exif: bool = True,
+    **options: Any,
 ) -> pf.Loader:
-    """The training of torchvision's IMAGENET1K_V1 or V2 weights. Version 2 gives rows of class weights as labels."""
+    """The training of torchvision's IMAGENET1K_V1 or V2 weights. Version 2 gives rows of class weights as labels.
+
+    Photos are turned upright by their EXIF orientation. torchvision leaves them as stored, and so does `exif=False`.
+    """
     steps: list[Any] = [T.RandomResizedCrop(_by_version(version, size, 224, 176)), T.RandomHorizontalFlip()]
     if version == 1:
         steps += [T.Normalize.preset("imagenet")]
@@ -33,7 +43,7 @@ def imagenet_train(
             T.RandomChoice([T.MixUp(0.2, num_classes=num_classes), T.CutMix(1.0, num_classes=num_classes)]),
         ]
     defaults: dict[str, Any] = {"batch_size": 32 if version == 1 else 128, "shuffle": True}
-    return pf.Loader(_scanned(data), steps, **defaults | options)
+    return pf.Loader(_scanned(data), steps, **defaults | _with_exif(options, exif))
 
 
 def imagenet_eval(
@@ -43,16 +53,20 @@ def imagenet_eval(
     size: int = 224,
     resize: int | None = None,
     interpolation: str = "bilinear",
+    exif: bool = True,
     **options: Any,
 ) -> pf.Loader:
-    """The short side to `resize`, then the middle `size` pixels, as those weights are evaluated."""
+    """The short side to `resize`, then the middle `size` pixels, as those weights are evaluated.
+
+    Photos are turned upright by their EXIF orientation. torchvision leaves them as stored, and so does `exif=False`.
+    """
     steps = [
         T.Resize(_by_version(version, resize, 256, 232), interpolation=interpolation),
         T.CenterCrop(size),
         T.Normalize.preset("imagenet"),
     ]
     defaults: dict[str, Any] = {"batch_size": 32}
-    return pf.Loader(_scanned(data), steps, **defaults | options)
+    return pf.Loader(_scanned(data), steps, **defaults | _with_exif(options, exif))
 
 
 def cityscapes(
@@ -96,6 +110,14 @@ def _segmentation(
     ]
     defaults: dict[str, Any] = {"batch_size": batch_size, "shuffle": True}
     return pf.Loader(dataset, steps, **defaults | options)
+
+
+def _with_exif(options: dict[str, Any], exif: bool) -> dict[str, Any]:
+    if exif not in (True, False):
+        raise pf.PixfeedError(f"exif is {exif!r}, but must be True or False.")
+    decode = options.get("decode", pf.Decode())
+    # The Loader refuses any other `decode`.
+    return options | {"decode": replace(decode, exif=False)} if not exif and isinstance(decode, pf.Decode) else options
 
 
 def _scanned(data: Data) -> pf.Dataset:
