@@ -97,3 +97,47 @@ def test_a_missing_shard_is_an_error(shards):
         scan_shards(shards / "train-{000..003}.tar")
     with pytest.raises(pf.PixfeedError, match=r"Found no \.tar files"):
         scan_shards(shards / "test-*.tar")
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "@/train-{000,001,002}.tar",
+        "@/train-{000,00{1,2}}.tar",
+        "@/train-{{000..001},002}.tar",
+        "@/{train-000,train-{001..002}}.tar",
+        "@/train-000.tar::@/train-{001..002}.tar",
+        "@/train-{000,001}.tar::@/train-002.tar",
+    ],
+)
+@pytest.mark.parametrize("place", ["absolute", "relative", "web"])
+def test_webdatasets_lists_and_joins(shards, server, monkeypatch, pattern, place):
+    if place == "web":
+        pytest.importorskip("obstore")
+    monkeypatch.chdir(shards.parent)
+    pattern = pattern.replace(
+        "@", {"absolute": str(shards), "relative": "shards", "web": f"{server.url}/shards"}[place]
+    )
+    check(scan_shards(pattern))
+    check(pf.scan(pattern))
+
+
+def test_lists_and_ranges_come_in_the_order_of_a_shell(tmp_path):
+    names = ["0b", "0a", "1b", "1a"]
+    for name in names:
+        shard(tmp_path / f"{name}.tar", [("1.jpg", b"")])
+    found = scan_shards(tmp_path / "{0..1}{b,a}.tar")
+    assert [row["path"] for row in found] == [f"{tmp_path}/{name}.tar/1.jpg" for name in names]
+    with pytest.raises(pf.PixfeedError, match=r"0c\.tar does not exist"):
+        scan_shards(tmp_path / "0{a,c}.tar")
+
+
+@pytest.mark.parametrize("name", ["{a,b}", "a::b"])
+def test_a_path_that_really_has_braces_or_colons_is_taken_as_it_is(shards, name):
+    folder = shards.rename(shards.with_name(name))
+    for pattern in "train-{000..002}.tar", "train-*.tar":
+        check(scan_shards(folder / pattern))
+    assert len(scan_shards(folder)) == 10
+    assert len(scan_shards(folder / "val-000.tar")) == 1
+    archive = shard(folder / "classes.tar", [("cat/1.png", b"1"), ("dog/1.png", b"1")])
+    assert list(pf.scan(archive).classes) == ["cat", "dog"]

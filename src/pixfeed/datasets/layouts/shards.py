@@ -46,6 +46,7 @@ def scan_shards(
 ) -> Dataset:
     """Tar files in WebDataset's layout: a file, a folder, a glob, a range such as `{000..127}`, or a list.
 
+    A path may also hold WebDataset's lists, `{train,val}`, and its joins, `a.tar::b.tar`.
     `image`, `mask` and `label` name fields, such as "jpg", "seg.png" and "cls", where the usual ones do not fit.
     The text of the fields in `columns`, such as "txt" or "json", rides along into each batch.
     """
