@@ -3,7 +3,7 @@ import os
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from support import blobs, noise, save
@@ -64,9 +64,10 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        server, path = self.server, unquote(self.path)
+        server, path = self.server, unquote(urlsplit(self.path).path if "://" in self.path else self.path)
         with server.lock:
             server.requests.append((self.command, path))
+            server.targets.append(self.path)
             fault = server.fault(len(server.requests))
         if fault == "hang":
             server.ended.wait(30)
@@ -111,6 +112,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.url = folder, f"http://127.0.0.1:{self.server_port}"
         self.requests, self.lock, self.ended = [], threading.Lock(), threading.Event()
+        self.targets = []  # as they were sent, which for a proxy is the whole URL
         self.fault, self.delay = lambda number: None, 0
 
     def handle_error(self, *_):
@@ -119,7 +121,17 @@ class Server(ThreadingHTTPServer):
 
 @pytest.fixture
 def server(tmp_path):
-    with Server(tmp_path) as server:
+    yield from serving(tmp_path)
+
+
+@pytest.fixture
+def proxy(tmp_path):
+    """It answers from the same folder, and so passes nothing on."""
+    yield from serving(tmp_path)
+
+
+def serving(folder):
+    with Server(folder) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.ended.set()

@@ -89,3 +89,38 @@ def test_wrong_paths_say_so(bucket):
         pf.scan(f"{bucket.url}/train")
     with pytest.raises(pf.PixfeedError, match="no such bucket"):
         pf.scan("s3://absent/train")
+
+
+@pytest.mark.parametrize("odd", ["photos//x.jpg", "photos/a//x.jpg", "photos/b//", "photos/a/./x.jpg"])
+def test_an_odd_key_is_left_out_of_its_listing_with_a_warning(data, bucket, same_pixels, odd):
+    bucket.upload(data)
+    bucket.put(odd)
+    with pytest.warns(pf.PixfeedWarning, match=f"keys that start with '{odd.removesuffix('x.jpg')}'"):
+        dataset = pf.scan_classes(f"{bucket.url}/photos")
+    assert str(list(dataset)).replace(bucket.url, str(data)) == str(list(pf.scan_classes(data / "photos")))
+    same_pixels(dataset, pf.scan_classes(data / "photos"))
+
+
+def test_a_list_finds_the_names_that_an_odd_key_hides(bucket):
+    names = [f"{start}{number}.png" for start in ("-", "a") for number in range(20)]
+    for key in *names, "/x.png":
+        bucket.put(f"train/{key}", b"1")
+    bucket.put("train.txt", "".join(f"train/{name}\n" for name in names).encode())
+    with pytest.warns(pf.PixfeedWarning, match="train//"):
+        dataset = pf.scan(f"{bucket.url}/train.txt")
+    assert [row["path"] for row in dataset] == [f"{bucket.url}/train/{name}" for name in names]
+
+
+def test_odd_keys_that_cannot_be_passed_are_named(bucket):
+    for key in "train//x.png", "train/cat//y.png", "train/cat/z.png":
+        bucket.put(key, b"1")
+    with pytest.raises(pf.PixfeedError, match=r"cannot take the key 'train/cat//y\.png'"):
+        pf.scan_classes(f"{bucket.url}/train")
+
+
+def test_a_key_that_starts_with_a_slash_is_left_out_with_a_warning(data, bucket, same_pixels):
+    bucket.upload(data / "photos")
+    bucket.put("/x.jpg")
+    with pytest.warns(pf.PixfeedWarning, match='keys that start with "/"'):
+        dataset = pf.scan_classes(bucket.url)
+    same_pixels(dataset, pf.scan_classes(data / "photos"))

@@ -10,6 +10,7 @@ import time
 import traceback
 import weakref
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
@@ -260,3 +261,59 @@ else:
     except pf.PixfeedError as error: print(error, flush=True)
     os._exit(0)"""
     assert b'"spawn"' in run(script, pf.scan(f"{server.url}/data/street/labels.csv")).communicate(timeout=60)[0]
+
+
+def first_image(path):
+    return pf.Loader(pf.scan_files(path)).batch_at(0, 0)["image"][0]
+
+
+@pytest.mark.parametrize(("variable", "origin"), [("AWS_PROXY_URL", "s3"), ("HTTP_PROXY", "s3"), ("HTTP_PROXY", "web")])
+def test_a_proxy_in_the_environment_is_used(tmp_path, server, proxy, monkeypatch, variable, origin):
+    save(tmp_path / "data/a.png", noise(8, 8))
+    for name in [name for name in os.environ if name.upper().endswith("_PROXY")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv(variable, proxy.url)
+    url = "s3://data/a.png" if origin == "s3" else f"{server.url}/data/a.png"
+    assert np.array_equal(first_image(url), noise(8, 8))
+    assert (server.targets, set(proxy.targets)) == ([], {f"{server.url}/data/a.png"})
+    proxy.targets.clear()
+    monkeypatch.setenv("AWS_PROXY_EXCLUDES" if variable == "AWS_PROXY_URL" else "NO_PROXY", "127.0.0.1")
+    assert np.array_equal(first_image(url), noise(8, 8))
+    assert (set(server.targets), proxy.targets) == ({"/data/a.png"}, [])
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "refs%2Fconvert/my%20cat.png",
+        "a%2fb.png",
+        "a%2Bb/c%2Fd/e.png",
+        "a%3Bb.png",
+        "caf%E9.png",
+        "caf%C3%A9.png",
+        "1%252F.png",
+        "a%09b.png",
+    ],
+)
+def test_escapes_in_a_url_reach_the_server_as_written(tmp_path, server, path):
+    save(tmp_path / unquote(path), noise(8, 8))
+    assert np.array_equal(first_image(f"{server.url}/{path}"), noise(8, 8))
+    assert set(server.targets) == {f"/{path}"}
+
+
+@pytest.mark.parametrize("status", [405, 403])
+@pytest.mark.parametrize("path", ["street/train.txt", "street.zip/train.txt"])
+def test_a_server_that_refuses_head(data, server, same_pixels, status, path):
+    shutil.make_archive(data / "street", "zip", data / "street")
+    server.fault = lambda _: status if server.requests[-1][0] == "HEAD" else None
+    same_pixels(pf.scan(f"{server.url}/data/{path}"), pf.scan(data / path), cache="memory")
+    with pytest.raises(pf.PixfeedError, match=r"absent\.txt does not exist"):
+        pf.scan(f"{server.url}/data/absent.txt")
+
+
+def test_a_server_that_refuses_get_has_no_missing_files(data, server):
+    loader = pf.Loader(pf.scan(f"{server.url}/data/street/train.txt"), on_error="skip")
+    server.fault = lambda _: 405
+    for attempt in lambda: list(loader), lambda: pf.scan(f"{server.url}/data/street/train.txt"):
+        with pytest.raises(pf.PixfeedError, match="status 405"):
+            attempt()

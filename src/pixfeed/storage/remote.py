@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 
-from pixfeed.errors import PixfeedError
+from pixfeed.errors import PixfeedError, warn
 from pixfeed.storage import io_threads, stores, urls
 from pixfeed.storage.lookup import Lookup
 from pixfeed.storage.stores import Facts
@@ -30,8 +30,15 @@ class _Versions:
 class _Scan:
     listings: dict[str, tuple[list[str], list[str]]] = field(default_factory=dict)
     closed: set[str] = field(default_factory=set)  # folders whose files may be read but not listed
+    warnings: dict[str, str] = field(default_factory=dict)  # given when a folder's listing is first used
+    incomplete: set[str] = field(default_factory=set)  # folders whose listings may lack the names before "0"
     asked: set[str] = field(default_factory=set)
     questions: Counter[str] = field(default_factory=Counter)
+
+    def settles(self, url: str) -> bool:
+        """Whether a listing says if this file or folder exists."""
+        folder, _, name = url.rpartition("/")
+        return folder in self.listings and (folder not in self.incomplete or name > "0")
 
 
 _versions: dict[str, _Versions] = {}
@@ -74,7 +81,7 @@ def ask_about(files: Iterable[str]) -> None:
 
 
 def _ask(scan: _Scan, files: Iterable[str]) -> None:
-    new = [url for url in set(files) if url not in scan.asked and url.rpartition("/")[0] not in scan.listings]
+    new = [url for url in set(files) if url not in scan.asked and not scan.settles(url)]
     io_threads.gather([partial(_head, url) for url in new])
     scan.asked.update(new)
 
@@ -110,7 +117,10 @@ def _try_listing(scan: _Scan, folder: str) -> None:
 
 
 def _list(scan: _Scan, folder: str) -> None:
-    files, folders = stores.list_folder(folder)
+    files, folders, scan.warnings[folder] = stores.list_folder(folder)
+    if scan.warnings[folder]:
+        scan.incomplete.add(folder)
+        scan.asked.difference_update([url for url in list(scan.asked) if url.rpartition("/")[0] == folder])
     _versions[folder] = _Versions(Lookup(files))
     scan.listings[folder] = list(files), folders
 
@@ -123,6 +133,8 @@ def list_folder(folder: str) -> tuple[list[str], list[str]]:
     scan = _scan.get() or _Scan()
     if folder not in scan.listings:
         io_threads.call(partial(_list, scan, folder))
+    if warning := scan.warnings.pop(folder, ""):
+        warn(warning)
     return scan.listings[folder]
 
 
@@ -140,8 +152,8 @@ def is_dir(url: str) -> bool:
     if urls.is_web(url):  # only the name can tell
         return not looks_like_file
     parent, _, name = url.rpartition("/")
-    if listing := (_scan.get() or _Scan()).listings.get(parent):
-        return name in listing[1]
+    if (scan := _scan.get()) and scan.settles(url):
+        return name in scan.listings[parent][1]
     if looks_like_file and facts(url):
         return False
     return any(list_folder(url)) or key == "/"
