@@ -73,11 +73,14 @@ class SampleFaults(Exception):
         return PixfeedError(self.faults[slot].message(paths[slot]) + advice, kind=self.faults[slot].kind)
 
 
+_HARMLESS = "\xa0\u202f\u3000\u200c\u200d"  # the spaces and joiners of ordinary writing
+
+
 def printable(text: str) -> str:
     """Escapes what a terminal would obey or could not encode."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() or char in _HARMLESS else ascii(char)[1:-1] for char in text)
 
 
 def _printable_lines(text: str) -> str:

@@ -41,6 +41,30 @@ SCALED = [T.Normalize(0)]
 # The kind, the file, the steps and options that leave a doubt, the options that settle it, and the right pixels.
 CASES = [
     (
+        "transparent",
+        file("a.png", DRAWING | np.uint8([255, 255, 255, 0])),
+        [],
+        {},
+        {"background": 0},
+        DRAWING[..., [3] * 3],
+    ),
+    (
+        "value-range",
+        tiff(np.dstack([TWELVE, ~TWELVE]), planarconfig="contig"),
+        [],
+        {"bands": [0]},
+        {"value_range": (0, 4095)},
+        np.rint(TWELVE / 4095 * 255)[..., None],
+    ),
+    (
+        "channels-first",
+        file("a.npy", noise(13, 32, 32)),
+        [],
+        KEEP,
+        {"channels_first": True},
+        noise(13, 32, 32).transpose(1, 2, 0),
+    ),
+    (
         "value-range",
         file("a.png", TWELVE),
         [],

@@ -1,5 +1,6 @@
 """TIFFs give what tifffile stored or, for colours that need converting, what Pillow shows."""
 
+import itertools
 import subprocess
 import sys
 
@@ -85,6 +86,69 @@ def test_unusual_files(tmp_path, capfd):
 def test_an_array_of_bands_that_tifffile_saved_as_pages_is_that_array(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", expected := noise(20, 30, 13, np.uint16))
     assert np.array_equal(load(tmp_path / "a.tif", **KEEP), expected)
+
+
+def test_a_stack_is_pages_unless_it_is_said_to_be_bands(tmp_path):
+    cube = noise(50, 24, 20)
+    for metadata in {}, {"axes": "ZYX"}:
+        tifffile.imwrite(path := tmp_path / "a.tif", cube, photometric="minisblack", metadata=metadata)
+        with pytest.warns(pf.PixfeedWarning, match="page=.*channels_first="):
+            assert np.array_equal(load(path, **KEEP)[..., 0], cube[0])
+        assert np.array_equal(load(path, **KEEP, channels_first=False), cube)
+        assert np.array_equal(load(path, **KEEP, channels_first=True), cube.transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_stack_that_describes_only_its_first_page(tmp_path, order):
+    stack = noise(5, 8, 9, np.uint16)
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, truncate=True, byteorder=order)
+    with pytest.warns(pf.PixfeedWarning, match="page="):
+        load(path, **KEEP)
+    assert np.array_equal(load(path, **KEEP, page=4)[..., 0], stack[4])
+
+
+def test_no_data_is_neither_a_palettes_colour_nor_an_opacity(tmp_path):
+    colormap, path = np.zeros((3, 256), np.uint16), tmp_path / "a.tif"
+    colormap[0, 1] = 65535
+    tifffile.imwrite(path, np.uint8([[0, 1]]), colormap=colormap, extratags=[(42113, "s", 0, "0")])
+    assert load(path, nodata_fill=128).tolist() == [[[128, 128, 128], [255, 0, 0]]]
+    tifffile.imwrite(path, np.uint8([[[1, 255, 3, 255]]]), photometric="rgb", extratags=[(42113, "s", 0, "255")])
+    assert load(path, nodata_fill=0, color="rgba").tolist() == [[[1, 0, 3, 255]]]
+
+
+@pytest.mark.parametrize(("dtype", "opaque"), [("uint16", 65535), ("uint16", 255), ("float32", 1), ("float32", 255)])
+@pytest.mark.parametrize("kind", ["assocalpha", "unassalpha"])
+def test_opacity_has_a_scale_of_its_own(tmp_path, dtype, opaque, kind):
+    fifth = 200 if kind == "assocalpha" else 1000
+    pixels = np.array([[[1000, 1000, 1000, opaque], [fifth, fifth, fifth, opaque / 5]]], dtype)
+    tifffile.imwrite(path := tmp_path / "a.tif", pixels, photometric="rgb", extrasamples=[kind])
+    assert load(path, value_range=(0, 2550), color="rgba").tolist() == [[[100] * 3 + [255], [100] * 3 + [51]]]
+    assert load(path, value_range=(0, 2550), background=0).tolist() == [[[100] * 3, [20] * 3]]
+
+
+@pytest.mark.parametrize("options", [{"photometric": "separated"}, {"photometric": "rgb", "extrasamples": [1]}])
+def test_16_bit_inks_and_premultiplied_colours_at_8_bits_are_pillows(tmp_path, options):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(9, 9, 4, np.uint16), **options)
+    assert np.array_equal(load(path), Image.open(path).convert("RGB"))
+
+
+def test_without_imagecodecs_every_type_is_right_or_names_it(tmp_path):
+    values = np.arange(12).reshape(3, 4) * 9 - 16
+    for dtype, order, white in itertools.product(TYPES, "<>", ["minisblack", "miniswhite"]):
+        options = {"compression": "lzw", "byteorder": order, "photometric": white}
+        tifffile.imwrite(path := tmp_path / f"{dtype}{ord(order)}{white}.tif", values.astype(dtype), **options)
+        np.save(path.with_suffix(".npy"), load(path, **KEEP))
+    program = """
+import sys; sys.modules["imagecodecs"] = None
+import glob, numpy, pixfeed as pf
+for path in glob.glob("*.tif"):
+    try:
+        (batch,) = pf.Loader(pf.scan_files(path), decode=pf.Decode(color="keep", depth="keep"))
+        print(numpy.array_equal(batch["image"][0], numpy.load(path[:-3] + "npy")) or path)
+    except pf.PixfeedError as error:
+        print("named" if "pip install imagecodecs" in str(error) else error)"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert set(done.stdout.splitlines()) == {"True", "named"}
 
 
 @pytest.mark.parametrize("compression", [None, "zlib"])

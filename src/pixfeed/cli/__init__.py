@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
+import warnings
 
 import typer
 
@@ -25,7 +26,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name may lie outside the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="pixfeed")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", error=True)
+            app(prog_name="pixfeed")
     except (PixfeedError, OSError) as error:
         say(f"error: {error}", error=True)
         sys.exit(2)

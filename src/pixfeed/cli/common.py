@@ -58,7 +58,7 @@ def decode_options(settings: list[str] | None) -> dict[str, Any]:
             raise pf.PixfeedError(f"--decode is {setting!r}, but must be NAME=VALUE, with one of {', '.join(known)}.")
         try:
             options[name] = ast.literal_eval(value.capitalize() if value.lower() in ("true", "false") else value)
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError):
             options[name] = value
     return options
 

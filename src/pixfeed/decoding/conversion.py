@@ -31,17 +31,21 @@ def converted(decoded: Decoded, reading: Reading) -> NDArray[Any]:
     if reading.stored and reading.channels == 1:
         return np.ascontiguousarray(_one_id_each(pixels, decoded))
     if options.nodata_fill is not None:
-        pixels = _filled(pixels, missing(decoded), options.nodata_fill)
+        pixels = filled(pixels, missing(decoded), options.nodata_fill)
     if pixels.dtype.kind == "b":
         pixels = pixels.astype(np.uint8) * (1 if reading.stored else 255)
+    alpha = decoded.alpha and not options.bands
     if options.background is not None and decoded.alpha:
-        pixels = _over(pixels, options.background, options.value_range)
+        pixels, alpha = _over(pixels, options.background, options.value_range), False
     if options.bands:
         pixels = _picked(pixels, options.bands, "bands")
     elif decoded.rgb_first and reading.channels and pixels.shape[2] > 4:
-        pixels = pixels[..., :3]
+        pixels, alpha = pixels[..., :3], False
     if options.value_range and reading.depth:
-        pixels = _stretched(pixels, *options.value_range, np.dtype(f"uint{reading.depth}"))
+        dtype, opacity = np.dtype(f"uint{reading.depth}"), pixels[..., -1:]
+        pixels = _stretched(pixels, *options.value_range, dtype)
+        if alpha:
+            pixels[..., -1:] = _stretched(opacity, 0, opaque_of(opacity), dtype)
     return np.ascontiguousarray(_as_intensities(pixels, reading, decoded.bare_array))
 
 
@@ -51,7 +55,16 @@ def missing(decoded: Decoded) -> NDArray[np.bool_]:
     if decoded.nodata is not None:
         with np.errstate(over="ignore"):
             found |= pixels == (pixels.dtype.type(decoded.nodata) if pixels.dtype.kind == "f" else decoded.nodata)
+    if decoded.alpha:
+        found[..., -1] = False
     return found
+
+
+def opaque_of(alpha: NDArray[Any]) -> float:
+    """GDAL keeps opacity from 0 to 255 in bands of any type."""
+    if (most := alpha.max()) <= 1 and alpha.dtype.kind == "f":
+        return 1
+    return 255 if most <= 255 else 65535 if most <= 65535 else white_of(alpha)
 
 
 def white_of(pixels: NDArray[Any]) -> float:
@@ -64,7 +77,7 @@ def _picked(pixels: NDArray[Any], channels: tuple[int, ...], option: str) -> NDA
     return pixels[..., list(channels)]
 
 
-def _filled(pixels: NDArray[Any], where: NDArray[np.bool_], value: float) -> NDArray[Any]:
+def filled(pixels: NDArray[Any], where: NDArray[np.bool_], value: float) -> NDArray[Any]:
     if not where.any():
         return pixels
     if pixels.dtype.kind != "f" and (
@@ -78,7 +91,7 @@ def _over(pixels: NDArray[Any], background: Any, value_range: tuple[float, float
     """`background` runs from 0 to 255, whatever the depth."""
     low, high = value_range or (0, white_of(pixels))
     ground = (low + np.array(background) * (high - low) / 255).astype(np.float32)
-    opacity = pixels[..., -1:] / np.float32(white_of(pixels))
+    opacity = pixels[..., -1:] / np.float32(opaque_of(pixels[..., -1]))
     color = pixels[..., :3] if ground.ndim and pixels.shape[2] > 4 else pixels[..., :-1]
     mixed = color * opacity + ground * (1 - opacity)
     return np.asarray(mixed if pixels.dtype.kind == "f" else np.rint(mixed), pixels.dtype)
@@ -150,12 +163,12 @@ def _as_intensities(pixels: NDArray[Any], reading: Reading, bare_array: bool) ->
     else:
         with np.errstate(over="ignore"):
             pixels = pixels.astype(np.float32, copy=False)
-    pixels = _with_channels(pixels, reading.channels)
+    pixels = _with_channels(pixels, reading)
     return pixels.astype(np.uint16) * 257 if reading.depth == 16 and pixels.itemsize == 1 else pixels
 
 
-def _with_channels(pixels: NDArray[Any], wanted: int) -> NDArray[Any]:
-    given = pixels.shape[2]
+def _with_channels(pixels: NDArray[Any], reading: Reading) -> NDArray[Any]:
+    given, wanted = pixels.shape[2], reading.channels
     if wanted in (0, given):
         return pixels
     if wanted == 1:
@@ -163,4 +176,7 @@ def _with_channels(pixels: NDArray[Any], wanted: int) -> NDArray[Any]:
     color = pixels[..., [0, 1, 2] if given >= 3 else [0, 0, 0]]
     if wanted == 3:
         return color
-    return np.dstack([color, pixels[..., 1] if given == 2 else np.full_like(pixels[..., 0], white_of(pixels))])
+    kept_range = not reading.depth and reading.options.value_range
+    opaque = kept_range[1] if kept_range else white_of(pixels)
+    opaque = opaque if pixels.dtype.kind == "f" else min(opaque, white_of(pixels))
+    return np.dstack([color, pixels[..., 1] if given == 2 else np.full_like(pixels[..., 0], opaque)])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed.decoding.conversion import Decoded, missing
+from pixfeed.decoding.conversion import Decoded, missing, white_of
 from pixfeed.decoding.options import Reading
 from pixfeed.errors import Fault
 
@@ -20,8 +20,10 @@ def doubts(decoded: Decoded, reading: Reading) -> Iterator[Fault]:
     pixels, options = decoded.pixels, reading.options
     height, width, channels = pixels.shape
     if decoded.more_pages and options.page is None:
-        yield Fault("pages-left-out", "has several pages, and only the first is read", "Choose with Decode(page=...)")
-    few_rows = height <= 4 or 4 * height <= min(width, channels)
+        fix = "Choose with Decode(page=...)"
+        fix += ". If it is one image of many bands, pass channels_first=True or False" * decoded.bare_array
+        yield Fault("pages-left-out", "has several pages, and only the first is read", fix)
+    few_rows = height <= 4 or width == channels or 4 * height <= min(width, channels)
     if decoded.bare_array and options.channels_first is None and channels > 4 and height < width and few_rows:
         cause = f"has the shape {pixels.shape}, which is read as {height} rows and {channels} channels"
         yield Fault("channels-first", cause, "Say which is meant with Decode(channels_first=True) or False")
@@ -51,10 +53,14 @@ def _of_image(decoded: Decoded, reading: Reading) -> Iterator[Fault]:
         yield Fault("bands-left-out", cause, 'Choose with Decode(bands=[...]), or take all with color="keep"')
     if options.background is None and not options.bands and reading.channels in (1, 3) and _loses_shapes(decoded):
         cause = "has shapes of the colour that its transparent parts have, so they vanish as transparency is dropped"
-        yield Fault("transparent", cause, "Lay it over a colour with Decode(background=255)")
-    values = pixels[..., :colors]
-    if pixels.dtype.kind in "fi" and (gaps := missing(decoded)[..., :colors]).any():
-        if options.nodata_fill is None:
+        ground = pixels[..., :-1][pixels[..., -1] == 0][0].mean()
+        low, high = options.value_range or (0, white_of(pixels))
+        contrasting = 255 if ground < (low + high) / 2 else 0
+        yield Fault("transparent", cause, f"Lay it over a colour with Decode(background={contrasting})")
+    used = list(options.bands) if options.bands else slice(min(colors, 3) if reading.channels in (1, 3) else colors)
+    values = pixels[..., used]
+    if (pixels.dtype.kind == "f" or decoded.nodata is not None) and (gaps := missing(decoded)[..., used]).any():
+        if options.nodata_fill is None and pixels.dtype.kind in "fi":
             cause = f"holds {values[gaps][0]:g} where nothing was measured"
             yield Fault("no-data", cause, "Replace such values with Decode(nodata_fill=0)")
         values = values[~gaps]

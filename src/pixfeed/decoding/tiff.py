@@ -13,9 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed import _native
 from pixfeed.decoding import pillow
-from pixfeed.decoding.conversion import Decoded
+from pixfeed.decoding.conversion import Decoded, filled, opaque_of
 from pixfeed.decoding.options import Reading
 from pixfeed.errors import FileError
 
@@ -23,6 +22,7 @@ _MIN_IS_WHITE, _MIN_IS_BLACK, _RGB, _PALETTE = range(4)  # photometric interpret
 _PREMULTIPLIED, _STRAIGHT = 1, 2  # kinds of alpha
 _ORIENTATION, _GDAL_NODATA = 274, 42113  # tags
 _JPEG = (6, 7, 33007, 34892)  # compressions
+_FEW_BANDS = 16  # no stack of images is as narrow as this
 _NOT_PAGES = 0b101  # the bits of a subfile's type that mark an overview or a transparency mask
 
 # tifffile logs each oddity that it reads past. Those of the user's own calls still get through.
@@ -44,7 +44,8 @@ def decode(data: bytes, reading: Reading) -> Decoded:
                 return whole
             planes = list(islice(_planes(file), (reading.options.page or 0) + 2))
             page, depth = planes[reading.page_among(len(planes))]
-            return _decode_page(page, depth, data, reading)._replace(more_pages=len(planes) > 1)
+            decoded = _decode_page(page, depth, data, reading)
+            return decoded._replace(more_pages=len(planes) > 1, bare_array=_is_cube(file))
     finally:
         _ours.reading = False
 
@@ -54,17 +55,43 @@ def _planes(file: Any) -> Iterator[tuple[Any, int]]:
     for number, page in enumerate(file.pages):
         if not number or not page.subfiletype & _NOT_PAGES:
             yield from ((page, depth) for depth in range(page.imagedepth))
+    # Large stacks describe their first page alone, and the others follow its pixels.
+    if len(file.pages) == 1 and (file.is_imagej or file.is_shaped) and file.series[0].is_truncated:
+        yield from ((page, depth) for depth in range(1, file.series[0].size // page.size))
+
+
+def _is_cube(file: Any) -> bool:
+    """tifffile saves an array of three axes as a page for each of its first, unless it takes it for RGB."""
+    return bool(file.is_shaped and file.pages.first.samplesperpixel == 1 and len(file.series[0].shape) == 3)
 
 
 def _saved_array(file: Any, reading: Reading) -> Decoded | None:
-    """tifffile saves an array of (height, width, bands) as a page for each row, unless it takes it for RGB."""
-    if reading.options.page is not None or not file.is_shaped or file.pages.first.samplesperpixel > 1:
+    if reading.options.page is not None or not _is_cube(file):
         return None
-    series = file.series[0]
-    if len(shape := series.shape) != 3 or not 1 < shape[2] < min(shape[:2]) or shape[2] > _native.MAX_CHANNELS:
+    series, first = file.series[0], reading.options.channels_first
+    rows, columns, last = series.shape
+    is_narrow = 1 < last < min(rows, columns) and last <= max(_FEW_BANDS, min(rows, columns) // 4)
+    if first is None and not (series.axes.startswith("YX") or (series.axes == "QYX" and is_narrow)):
         return None
-    reading.check_size(*shape)
-    return Decoded(_numbers(series.asarray(maxworkers=1)))
+    axes = (1, 2, 0) if first else (0, 1, 2)
+    reading.check_size(*(series.shape[axis] for axis in axes))
+    return Decoded(_numbers(series.asarray(maxworkers=1)).transpose(axes))
+
+
+def _suits_pillow(page: Any, colors: int, reading: Reading) -> bool:
+    """Of any other page it loses bits or bands, or mistakes the sign, the byte order or the sense of white."""
+    kind, bits = page.dtype and page.dtype.str[1:], np.max(page.bitspersample)
+    if set(page.extrasamples) - {_PREMULTIPLIED, _STRAIGHT} or page.imagedepth > 1:
+        return False
+    if page.photometric == _PALETTE and reading.options.nodata_fill is not None:
+        return False
+    if page.photometric not in (_MIN_IS_WHITE, _MIN_IS_BLACK):
+        high_bytes_do = reading.depth == 8 and not reading.options.value_range
+        return kind in ("b1", "u1") or (kind == "u2" and bits == 16 and high_bytes_do and page.planarconfig == 1)
+    if colors > 1 or bits <= 8:
+        return colors == 1 and kind in ("b1", "u1")
+    plain = page.samplesperpixel == 1 and page.photometric == _MIN_IS_BLACK
+    return bool(plain and (kind == "u2" or (kind in ("i2", "i4", "f4") and page.parent.byteorder == "<")))
 
 
 def _decode_page(page: Any, depth: int, data: bytes, reading: Reading) -> Decoded:
@@ -73,17 +100,16 @@ def _decode_page(page: Any, depth: int, data: bytes, reading: Reading) -> Decode
     samples, bits = page.samplesperpixel, np.max(page.bitspersample)
     alpha = page.extrasamples[-1] if len(page.extrasamples) else 0
     colors = samples - bool(alpha)
-    # What Pillow gives of any other page has lost bits or bands.
-    suits_pillow = (bits <= 8 or samples == 1) and not set(page.extrasamples) - {_PREMULTIPLIED, _STRAIGHT}
+    suits_pillow = not depth and _suits_pillow(page, colors, reading)
     needs_colors = page.photometric > _PALETTE or (alpha == _PREMULTIPLIED and colors == 3)
     try:
         if suits_pillow and (needs_colors or page.compression in _JPEG):
-            with suppress(FileError, OSError):
+            with suppress(FileError, OSError, ValueError):
                 return _by_pillow(page, data, reading)
-        pixels = _stored(page, data)[:, depth]
+        pixels = _stored(page, depth, data)
     except (ValueError, ImportError, NotImplementedError, RuntimeError) as error:
-        if suits_pillow or (reading.depth == 8 and not reading.options.value_range and colors <= 3):
-            with suppress(FileError, OSError):
+        if suits_pillow:
+            with suppress(FileError, OSError, ValueError):
                 return _by_pillow(page, data, reading)
         if isinstance(error, ImportError) or "imagecodecs" in str(error):
             fix = 'Install it, with pip install imagecodecs or the extra "tiff"'
@@ -92,19 +118,33 @@ def _decode_page(page: Any, depth: int, data: bytes, reading: Reading) -> Decode
     pixels = _numbers(pixels[0] if len(pixels) == 1 else pixels[..., 0].transpose(1, 2, 0))
     if not reading.stored:
         pixels = _as_shown(pixels, page, colors, int(bits), reading)
+        pixels = _straight(pixels) if alpha == _PREMULTIPLIED else pixels
     orientation = page.tags.valueof(_ORIENTATION)
     orientation = int(orientation) if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
     lossy, rgb_first = page.compression in _JPEG, page.photometric == _RGB
-    return Decoded(pixels, orientation, lossy, bool(alpha), rgb_first, nodata=_nodata(page))
+    return Decoded(pixels, orientation, lossy, bool(alpha), rgb_first, nodata=_gap_value(page))
 
 
-def _stored(page: Any, data: bytes) -> NDArray[Any]:
-    """Shape (planes, depth, height, width, samples in a plane)."""
+def _stored(page: Any, depth: int, data: bytes) -> NDArray[Any]:
+    """Shape (planes, height, width, samples in a plane)."""
     if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0) > len(data):
         raise ValueError("the file ends before its pixels do")
     if page.dtype is None:
         raise ValueError(f"no type has its samples of {page.bitspersample} bits")
-    return np.asarray(page.asarray(squeeze=False, maxworkers=1))
+    if depth < page.imagedepth:
+        return np.asarray(page.asarray(squeeze=False, maxworkers=1))[:, depth]
+    dtype = page.dtype.newbyteorder(page.parent.byteorder)
+    values = np.frombuffer(data, dtype, page.size, page.dataoffsets[0] + depth * page.nbytes)
+    return np.asarray(values.reshape(page.shaped)[:, 0], page.dtype)
+
+
+def _straight(pixels: NDArray[Any]) -> NDArray[Any]:
+    """The colours as they were before they were multiplied by their opacity."""
+    colors, alpha = pixels[..., :-1], pixels[..., -1:]
+    colors = colors * (opaque_of(alpha) / np.where(alpha > 0, alpha, np.inf))
+    if pixels.dtype.kind != "f":
+        colors = np.rint(colors).clip(max=np.iinfo(pixels.dtype).max)
+    return np.dstack([colors.astype(pixels.dtype), alpha])
 
 
 def _numbers(pixels: NDArray[Any]) -> NDArray[Any]:
@@ -117,6 +157,8 @@ def _as_shown(pixels: NDArray[Any], page: Any, colors: int, bits: int, reading: 
     """Black at 0 and white at the top of 8 bits, or else at that of the file's own."""
     if page.photometric == _PALETTE and page.colormap is not None:
         table = (page.colormap.T >> 8).astype(np.uint8)
+        if (fill := reading.options.nodata_fill) is not None:
+            table = filled(table, (np.arange(len(table)) == _nodata(page))[:, None], fill)
         return np.dstack([table[pixels[..., 0].astype(np.uint16)], pixels[..., 1:].astype(np.uint8)])
     foreign = page.photometric > _PALETTE and page.compression not in _JPEG and colors > 1
     if foreign and reading.channels and not reading.options.bands:
@@ -138,7 +180,12 @@ def _by_pillow(page: Any, data: bytes, reading: Reading) -> Decoded:
         top = (1 << bits) - 1
         pixels = pixels.astype(np.uint8) // np.uint8(1 if pixels.dtype == bool else 255 // top)
         pixels = np.uint8(top) - pixels if page.photometric == _MIN_IS_WHITE else pixels
-    return decoded._replace(pixels=pixels, nodata=_nodata(page))
+    return decoded._replace(pixels=pixels, nodata=_gap_value(page))
+
+
+def _gap_value(page: Any) -> float | None:
+    """A palette's no-data value is an index, which the colours no longer show."""
+    return None if page.photometric == _PALETTE else _nodata(page)
 
 
 def _nodata(page: Any) -> float | None:
