@@ -97,7 +97,7 @@ def test_columns(pets):
     [
         *({key: [1] * 4} for key in ("image", "mask", "index", "path", "valid")),
         *({"x": bad} for bad in ([1], "abcd", [1, "a", 2, 3], [None] * 4, [[1], [1, 2], [], []], ["\0"] * 4)),
-        {"label": [0.5] * 4},
+        {"label": [np.nan] * 4},
     ],
 )
 def test_bad_columns_are_refused(pets, columns):

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from pixfeed.audit.subject import Subject
 from pixfeed.audit.survey import Chunk
+from pixfeed.datasets.targets import label_kind
 
 
 class Census:
     def __init__(self, subject: Subject) -> None:
         self.name, self.table = subject.name, subject.table
+        self.label_kind = label_kind(self.table)
         self.sizes: Counter[tuple[int, int]] = Counter()  # images, by height and width
         self.labels: Counter[int] = Counter()  # images, by label
         self.pixels: Counter[int] = Counter()  # by mask id, as are the next two
@@ -25,8 +27,9 @@ class Census:
         """Counts the rows that are `kept`."""
         heights, widths = chunk.images.headers.size[:, kept].tolist()
         self.sizes.update(zip(heights, widths, strict=True))
-        if "label" in self.table.columns:
-            self.labels.update(np.asarray(self.table.values(chunk.rows)["label"])[kept].tolist())
+        if self.label_kind in ("ids", "tags"):
+            labels = np.asarray(self.table.values(chunk.rows)["label"])[kept]
+            self.labels.update((labels if self.label_kind == "ids" else labels.nonzero()[1]).tolist())
         for counts in chunk.counts:
             slots, ids, pixels = (column[kept[counts.slots]] for column in counts)
             distinct, places = np.unique(ids, return_inverse=True)
@@ -39,6 +42,12 @@ class Census:
     def class_name(self, label: int) -> str | None:
         classes = self.table.classes or ()
         return classes[label] if 0 <= label < len(classes) else None
+
+    def class_ids(self) -> list[int]:
+        """Those that were seen or have a place in the labels. Numbers to predict have none."""
+        if self.label_kind == "tags":
+            return list(range(np.asarray(self.table.columns["label"]).shape[1]))
+        return [] if self.label_kind == "numbers" else sorted({*self.labels, *range(len(self.table.classes or ()))})
 
     def to_dict(self) -> dict[str, Any]:
         table = self.table
@@ -53,7 +62,7 @@ class Census:
             ],
             "labels": [
                 {"label": label, "name": self.class_name(label), "images": self.labels[label]}
-                for label in sorted({*self.labels, *range(len(table.classes or ()))})
+                for label in self.class_ids()
             ],
             "mask_ids": [{"id": id, "pixels": self.pixels[id], "masks": self.masks[id]} for id in sorted(self.pixels)],
         }

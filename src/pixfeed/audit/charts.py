@@ -32,7 +32,7 @@ def text(value: str) -> str:
 def class_charts(census: Census, labelling: Labelling) -> str:
     charts = ""
     if census.labels:
-        labels = sorted({*census.labels, *range(len(census.table.classes or ()))})
+        labels = census.class_ids()
         bars = [Bar(census.class_name(id) or str(id), census.labels[id], f"{census.labels[id]:,}") for id in labels]
         charts += _figure("Images in each class", bars)
     if total := census.pixels.total():

@@ -9,6 +9,7 @@ import numpy as np
 from pixfeed.audit.findings import Finding, finding
 from pixfeed.audit.inspection import Inspection
 from pixfeed.datasets.naming import composed
+from pixfeed.datasets.targets import in_words
 
 
 class _Sample:
@@ -17,9 +18,11 @@ class _Sample:
         self.path, self.split, origin = table.images(rows)[0], inspection.census.name, table.origin(row)
         self.described = f"{self.path} ({origin})" if origin else self.path
         self.label = None
-        if "label" in table.columns:
+        if (kind := inspection.census.label_kind) == "ids":
             label = int(table.values(rows)["label"][0])
             self.label = inspection.census.class_name(label) or str(label)
+        elif kind:
+            self.label = in_words(np.asarray(table.values(rows)["label"][0]), kind, table.classes)
 
 
 def copies(inspections: Sequence[Inspection]) -> Iterator[Finding]:

@@ -33,13 +33,17 @@ def snippet(statistics: Statistics, mean_image_file: str | None) -> str:
     if mean_image_file:
         lines.append(f"subtract_mean = T.SubtractImage(np.load({mean_image_file!r}))")
     if labels := facts["labels"]:
-        lines += ["", *_table("image_counts", [(repr(row["name"] or row["label"]), row["images"]) for row in labels])]
+        counts = [(repr(row["name"] or row["label"]), row["images"]) for row in labels]
+        lines += ["", *_table("image_counts", counts, census.sizes.total())]
     if ids := facts["mask_ids"]:
         notes = [
             f"in {counted(row['masks'], 'mask')}{', ignored' * (row['id'] == statistics.labelling.ignore_index)}"
             for row in ids
         ]
-        lines += ["", *_table("pixel_counts", [(str(row["id"]), row["pixels"]) for row in ids], notes)]
+        lines += [
+            "",
+            *_table("pixel_counts", [(str(row["id"]), row["pixels"]) for row in ids], census.pixels.total(), notes),
+        ]
     meanings = {
         "class_weights": "The mean count over each class's count, so that all classes weigh the same",
         "median_frequency_weights": "The median share over each class's share of the masks that have it",
@@ -66,8 +70,7 @@ def _assignment(name: str, values: Iterable[str], brackets: str) -> str:
     return "\n".join([f"{name} = {brackets[0]}", *rows, brackets[1]])
 
 
-def _table(name: str, rows: list[tuple[str, int]], notes: list[str] | None = None) -> list[str]:
-    total = sum(count for _, count in rows)
+def _table(name: str, rows: list[tuple[str, int]], total: int, notes: list[str] | None = None) -> list[str]:
     entries = [f"{key}: {count:_}," for key, count in rows]
     width = max(map(len, entries))
     lines = [

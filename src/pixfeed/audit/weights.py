@@ -19,6 +19,8 @@ def class_weights(census: Census, labelling: Labelling) -> dict[str, list[float]
     counts = census.pixels if masks else census.labels
     ids = [id for id in counts if not masks or id != labelling.ignore_index]
     number = labelling.num_classes or (0 if masks else len(census.table.classes or ()))
+    if not masks and census.label_kind == "tags":
+        number = labelling.num_classes or len(census.class_ids())
     if number and (strays := [id for id in ids if not 0 <= id < number]):
         raise PixfeedError(
             f"{census.name} has the {'id' if masks else 'label'} {min(strays)}, outside 0 to {number - 1}. Correct "

@@ -21,6 +21,8 @@ import pixfeed as pf
 from pixfeed import fields as F
 from pixfeed.cli.common import PathArgument, RecipeOption, SizeOption, make_loader, say
 from pixfeed.datasets.cells import marked
+from pixfeed.datasets.saving import target_headings
+from pixfeed.datasets.targets import as_cells, target_shape
 from pixfeed.datasets.text import pack, unpack
 from pixfeed.engine.provenance import provenance_of
 from pixfeed.progress import progress_bar
@@ -97,13 +99,20 @@ def _write_samples(loader: pf.Loader, kind: Format, folder: Path) -> tuple[list[
                     row[key if key in _FOLDERS else f"{key}_file"] = names[-1]
                     _save(folder / names[-1], array[slot], own_kind)
                 if "label" in batch:
-                    label = as_array(batch["label"][slot])
-                    row["label"] = (label.argmax() if label.ndim else label).item()
+                    row |= _label_cells(as_array(batch["label"][slot]), loader.dataset)
                 index.append(row | {"source": unpack(marked(pack([batch["path"][slot]])))[0]})
             advance(len(slots))
             if len(index) == len(loader.dataset):  # an endless loader stops here too
                 break
     return index, names
+
+
+def _label_cells(label: NDArray[Any], dataset: pf.Dataset) -> dict[str, Any]:
+    """Float labels are written as `to_csv` writes them. A mixed class id becomes its likeliest class."""
+    if target_shape(dataset._table) is None:
+        return {"label": (label.argmax() if label.ndim else label).item()}
+    names = target_headings(label.shape, dataset._table.classes)
+    return dict(zip(names, as_cells(label.astype(np.float32).ravel()), strict=True))
 
 
 def _clear(out: Path, earlier: set[Path], names: list[str]) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pixfeed.datasets.table import Column
 from pixfeed.datasets.text import Text, pack, unpack
@@ -71,6 +73,22 @@ def typed(text: Text, decimal_comma: bool) -> Column:
             lambda piece: map(float, _GAP_CELL.sub(b"\0nan", pointed(piece)).split(b"\0")[1:]),
         )
     return Text.joined(map(unmarked, text.pieces())) if b"\0'" in text.blob else text
+
+
+def floats(cells: Sequence[str], decimal_comma: bool) -> NDArray[np.float32]:
+    """True and false are 1 and 0. Any other cell that is no number is NaN."""
+
+    def lenient(cell: str) -> float:
+        try:
+            return float(cell.replace(",", ".") if decimal_comma else cell)
+        except ValueError:
+            return {"true": 1, "false": 0}.get(cell.lower(), math.nan)
+
+    with np.errstate(over="ignore"):
+        try:
+            return np.fromiter(map(float, cells), np.float32, len(cells))
+        except ValueError:
+            return np.fromiter(map(lenient, cells), np.float32, len(cells))
 
 
 def _parsed(text: Text, dtype: type, parse: Callable[[bytes], Any]) -> Column:

@@ -17,6 +17,7 @@ from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.saving import write_csv
 from pixfeed.datasets.splits import split_rows
 from pixfeed.datasets.table import RESERVED, Column, Table
+from pixfeed.datasets.targets import as_targets
 from pixfeed.datasets.text import Rows, Text
 from pixfeed.fields import Field, Mask
 
@@ -49,7 +50,7 @@ class Dataset:
 
     @property
     def classes(self) -> list[str] | None:
-        """The name of each label, or None where labels have no names."""
+        """The name of each label, or of each place in a row of labels. None where they have no names."""
         return None if self._table.classes is None else list(self._table.classes)
 
     @property
@@ -85,14 +86,15 @@ class Dataset:
         if self.classes != other.classes:
             raise refusal(
                 f"Cannot add datasets with different classes: {self.classes} and {other.classes}. "
-                "Scan both with the same classes=."
+                "Scan both with the same classes=, or the same columns in label=."
             )
         return Dataset(self._table.followed_by(other._table))
 
     def split(self, fractions: Sequence[float], *, seed: int = 0, by: str | None = None) -> tuple[Dataset, ...]:
         """Deals the rows at random into one dataset per fraction, each in this dataset's order.
 
-        `by="label"` gives each part its share of every class. Any other column keeps equal values together.
+        `by="label"` gives each part its share of every class or, where a label is a float, of its low and high
+        values. Any other column keeps equal values together.
         """
         parts = split_rows(self._table, fractions, _seed(seed), by)
         return tuple(Dataset(self._table.subset(rows)) for rows in parts)
@@ -106,6 +108,7 @@ class Dataset:
         """Adds or replaces columns, which ride into each batch, and fields, which the steps act on.
 
         A column is numbers or strings, one entry for each row. A field is an `F.Image`, `F.Mask` or `F.Dense`.
+        `label=` takes class ids, class names, floats, or a row of numbers for each row; the last two become float32.
         """
         table = self._table.compact()
         merged, files, fields, classes = dict(table.columns), dict(table.files), dict(table.added_fields), table.classes
@@ -173,6 +176,8 @@ def _describe(table: Table) -> list[str]:
     for name, column in table.columns.items():
         if isinstance(column, Text):
             described.append(f"{name} (text)")
+        elif name == "label" and column.ndim == 1 and column.dtype.kind == "f":
+            described.append("label (float)")
         else:
             described.append(f"{name} {column.shape[1:]}" if column.ndim > 1 else name)
     return described
@@ -217,11 +222,11 @@ def _text(values: Sequence[str], unfit: Exception) -> Text:
     return text
 
 
-def _labels(column: Column) -> tuple[Rows, tuple[str, ...] | None]:
+def _labels(column: Column) -> tuple[NDArray[Any], tuple[str, ...] | None]:
     if isinstance(column, Text):
         names = column.take(np.arange(len(column)))
         numbers = {name: number for number, name in enumerate(sorted(set(names)))}
         return np.fromiter(map(numbers.__getitem__, names), np.int64), tuple(numbers)
     if column.ndim != 1 or column.dtype.kind == "f":
-        raise refusal("A label is one whole number or class name. Give other targets another column name.")
+        return as_targets(column), None
     return column.astype(np.int64), None

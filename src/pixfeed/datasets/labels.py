@@ -14,6 +14,7 @@ from pixfeed.datasets.problems import refusal
 
 _WHOLE = re.compile(r"([-+]?[0-9]{1,18})(?:[.,]0{0,2}|\.0+)?")  # pandas writes 3 as 3.0
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_JOINT = re.compile(r"(?<=[^\W\d_])[-_\s]+(?=[^\W\d_])")
 
 
 class Reading(NamedTuple):
@@ -73,13 +74,24 @@ def _likely_slips(spellings: Sequence[str]) -> dict[int, tuple[str, str]]:
     slips = {}
     firsts: dict[str, str] = {}
     for place, label in words.items():
-        first = firsts.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        key = unicodedata.normalize("NFKC", label).casefold()
+        bare = key.rstrip(".,;")
+        first = firsts.setdefault(bare if len(bare) > 1 else key, label)
         if composed(first) != composed(label) and len(label) > 1:  # "a" and "A" are two letters
             slips[place] = (f"has the label {label!r}, and another line has {first!r}", fix)
     return slips
 
 
-_NO_LABEL = ("has no label", "Give every row a label, or remove the row.")
+def lookalikes(classes: Sequence[str]) -> tuple[str, str] | None:
+    """Two classes that differ only in what joins their words, such as `sea lion` and `sea_lion`."""
+    firsts: dict[str, str] = {}
+    for name in classes:
+        if (first := firsts.setdefault(_JOINT.sub(" ", name), name)) != name:
+            return first, name
+    return None
+
+
+_NO_LABEL = ("has no label", "Give every row a label.")
 
 
 def _read_numbers(spellings: Sequence[str], classes: tuple[str, ...] | None) -> Reading:
@@ -89,7 +101,10 @@ def _read_numbers(spellings: Sequence[str], classes: tuple[str, ...] | None) -> 
         if label.lower() in GAPS:
             faults[place] = _NO_LABEL
         elif number is None:
-            fix = "A label is a whole number or a class name; give other targets another CSV column."
+            fix = (
+                "A label is a whole number or a class name. To predict a number, give scan_csv or scan_table "
+                'its column in a list, as in label=["score"].'
+            )
             faults[place] = (f"has the label {label}", fix)
         elif classes is not None and not 0 <= number < len(classes):
             faults[place] = (

@@ -67,6 +67,13 @@ class Finder:
                 return names
         return [written] if "\\" in written and self.is_file(written) else []
 
+    def finds_here(self, written: str) -> list[str]:
+        """As `find`, but a URL fits nothing, so guessing at a cell never reaches another host."""
+        return [] if urls.is_url(tidy(written)) else self.find(written)
+
+    def finds_image_here(self, written: str) -> bool:
+        return bool(written) and any(map(is_image, self.finds_here(written)))
+
     def is_file(self, name: str) -> bool:
         return tree.is_file(tree.join(self.root, name))
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pixfeed.datasets.problems import refusal
 
 Choice = str | int | None  # a column's name or position, as the user gave it
+LabelChoice = Choice | Sequence[str | int]  # or several columns, each with one number of the label
 
 # The likeliest first, as `name_key` spells them.
 IMAGE_NAMES = (
@@ -25,6 +26,10 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold() or name
 
 
+def is_pandas_index(names: Sequence[str], at: int) -> bool:
+    return bool(re.fullmatch(r"Unnamed: \d+", names[at], re.IGNORECASE)) or (at == 0 and not names[0] and any(names))
+
+
 class Roles:
     """Gives each role a column of its own: the user's choice, or else the layout's likeliest. Columns are places."""
 
@@ -33,6 +38,7 @@ class Roles:
         self.names, self.free = names, list(range(len(names)))
         self._keys = ["" if at in hidden else name_key(name) for at, name in enumerate(names)]
         self.found: dict[str, int] = {}
+        self.label_columns: list[int] = []  # where the label is a row of numbers, one from each
         self._source, self._noun = source, noun
 
     def choose(self, role: str, choice: Choice, among: Iterable[int] | None = None) -> None:
@@ -51,6 +57,17 @@ class Roles:
                 f"{role}={choice!r} fits no free {self._noun}: {self._source} has {has}. Choose among {names}."
             )
 
+    def choose_label(self, choice: LabelChoice, among: Collection[int] | None = None) -> None:
+        """As `choose`, but it also takes a list of columns."""
+        if choice is None or isinstance(choice, str | int) or not isinstance(choice, Iterable):
+            self.choose("label", choice, among)
+            return
+        if isinstance(choice, set | frozenset) or not (choices := list(choice)) or None in choices:
+            raise refusal(f"label must be a column, or a list of columns in the order of the classes; got {choice!r}.")
+        for one in choices:
+            self.choose("label", one, among)
+            self.label_columns.append(self.found.pop("label"))
+
     def named(self, keys: Iterable[str], among: Iterable[int] | None = None) -> list[int]:
         """The free columns with these names, the likeliest first."""
         places = self.free if among is None else [at for at in among if at in self.free]
@@ -66,7 +83,8 @@ class Roles:
     def take_label(self, candidates: Iterable[int], reals: Iterable[int]) -> None:
         """Real numbers are a regression target, which rides along under any name but "label"."""
         targets = {at for at in reals if self._keys[at] != "label"}
-        self.take("label", [at for at in candidates if at not in targets])
+        if not self.label_columns:
+            self.take("label", [at for at in candidates if at not in targets])
 
     def image(self) -> int:
         if "image" not in self.found:

@@ -5,15 +5,18 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pixfeed.datasets.cells import looks_typed, marked
 from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.roles import LABEL_NAMES, MASK_IF_FILE_NAMES, MASK_NAMES, name_key
 from pixfeed.datasets.table import CLASS_COLUMN, Column, Paths, Table, prefixed
-from pixfeed.datasets.text import Rows, Text, chunks, pack, unpack
+from pixfeed.datasets.targets import as_cells, headings, target_shape
+from pixfeed.datasets.text import MAX_LINE, Rows, Text, chunks, pack, unpack
 from pixfeed.storage import tree
 
 Cells = Callable[[Rows], Sequence[Any]]  # one column's cells for some stored rows
@@ -30,6 +33,9 @@ def write_csv(table: Table, file: str, header: bool) -> None:
         )
     columns = {name: _path_cells(paths, folder) for name, paths in table.files.items() if name in ("image", "mask")}
     for name, column in table.columns.items():
+        if name == "label" and target_shape(table) is not None:
+            columns |= _target_columns(np.asarray(column), table.classes, header)
+            continue
         if header or name == "label":
             columns[_heading(name, table)] = _value_cells(name, column)
         if header and name == "label" and table.classes is not None:
@@ -41,6 +47,30 @@ def write_csv(table: Table, file: str, header: bool) -> None:
             writer.writerow(unpack(marked(pack(list(columns)))))
         for rows in map(table.stored, chunks(len(table))):
             writer.writerows(zip(*(cells(rows) for cells in columns.values()), strict=True))
+
+
+def target_headings(shape: tuple[int, ...], classes: Sequence[str] | None) -> list[str]:
+    """Refuses labels too wide for a line that `scan_csv` reads."""
+    names = headings(shape, classes)
+    # A heading is longer than any float32, and the other cells need room too.
+    if sum(len(name) + 3 for name in names) > MAX_LINE - 4096:
+        raise refusal(
+            f"Labels of {len(names):,} numbers do not fit in a manifest's line of {MAX_LINE:,} characters. "
+            "To keep the dataset, pickle it."
+        )
+    return names
+
+
+def _target_columns(labels: NDArray[Any], classes: Sequence[str] | None, header: bool) -> dict[str, Cells]:
+    if not header:
+        raise refusal("Without a header, float labels would be read back as classes. Leave out header=False.")
+
+    def cells(values: NDArray[Any], rows: Rows) -> list[str]:
+        return as_cells(values[rows])
+
+    names = target_headings(labels.shape[1:], classes)
+    places = labels.reshape(len(labels), len(names)).T
+    return {name: partial(cells, values) for name, values in zip(names, places, strict=True)}
 
 
 def _heading(name: str, table: Table) -> str:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pixfeed import draws
 from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.table import Column, Table
+from pixfeed.datasets.targets import label_kind
 from pixfeed.datasets.text import Coder, Rows, Text, unpack
 
 Shares = NDArray[np.float64]
@@ -25,7 +26,7 @@ def split_rows(table: Table, fractions: Sequence[float], seed: int, by: str | No
     if by is None:
         parts = np.split(draws.permutation(key, len(table)), np.cumsum(_sizes(shares, len(table)))[:-1])
     elif by == "label":
-        parts = _stratified(_ranks(by, table.column(by)), shares, key)
+        parts = _stratified(_strata(table, key), shares, key)
     else:
         parts = _grouped(by, _ranks(by, table.column(by)), shares, key)
     return [np.sort(part) for part in parts]
@@ -63,11 +64,29 @@ def _ranks(name: str, column: Column) -> Rows:
     return np.unique(column, return_inverse=True)[1]
 
 
-def _stratified(labels: Rows, shares: Shares, key: draws.Keys) -> list[Rows]:
-    sizes = _sizes(shares, len(labels))
-    shuffled = draws.permutation(key, len(labels))
-    # Shuffling the classes too lets the seed choose which of them round up.
-    places = draws.permutation(draws.extend(key, -1), int(labels.max()) + 1)[labels]
+def _strata(table: Table, key: draws.Keys) -> Rows:
+    """A number for each row, by which rows with like labels sort next to each other."""
+    labels, kind = np.asarray(table.column("label")), label_kind(table)
+    if kind == "tags":
+        # The rarest class sorts first, since it has the most to lose from an uneven deal.
+        present = labels.astype(bool)
+        bits = np.ascontiguousarray(np.packbits(present[:, np.argsort(present.sum(axis=0), kind="stable")], axis=1))
+        return np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)[1]
+    if labels.shape[1:] not in ((), (1,)):
+        raise refusal(
+            f'Cannot split by="label": each label is {labels.shape[1]} numbers that are not all 0 or 1, so there are '
+            "no classes to share out. Leave out by=, or name a column whose equal values must stay together."
+        )
+    ranks = _ranks("label", labels.ravel())
+    if kind == "numbers" or not len(ranks):
+        return ranks
+    # Shuffling the classes lets the seed choose which of them round up.
+    return draws.permutation(draws.extend(key, -1), int(ranks.max()) + 1)[ranks]
+
+
+def _stratified(places: Rows, shares: Shares, key: draws.Keys) -> list[Rows]:
+    sizes = _sizes(shares, len(places))
+    shuffled = draws.permutation(key, len(places))
     left = shuffled[np.argsort(places[shuffled], kind="stable")]
     parts = []
     for part, size in enumerate(sizes):

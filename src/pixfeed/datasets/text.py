@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Rows = NDArray[np.int64]
 
 CHUNK = 8192  # rows that exist as Python objects at one time
+MAX_LINE = 65_536  # characters in a line of a list or manifest
 
 
 def encode(text: str) -> bytes:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pixfeed.arguments import choice
 from pixfeed.datasets.table import Table
+from pixfeed.datasets.targets import label_kind
 from pixfeed.errors import PixfeedError
 from pixfeed.transforms.program import Program
 
@@ -19,9 +20,16 @@ def sample_weights(weights: Any, table: Table, first_rows: NDArray[np.int64] | N
     rows = slice(None) if first_rows is None else first_rows
     if isinstance(weights, str):
         choice("weights", weights, ("balanced",))
-        if "label" not in table.columns:
+        if (kind := label_kind(table)) is None:
             raise PixfeedError('weights="balanced" needs a dataset with labels.')
+        if kind == "numbers":
+            raise PixfeedError(
+                'weights="balanced" needs classes, but the labels are numbers to predict. '
+                "Pass one weight for each row instead."
+            )
         labels = np.asarray(table.column("label"))[rows]
+        if kind == "tags":
+            return _balanced_tags(labels.astype(bool))
         _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
         return np.asarray(1 / counts[classes])
     array = np.asarray(weights)
@@ -32,6 +40,14 @@ def sample_weights(weights: Any, table: Table, first_rows: NDArray[np.int64] | N
     if not (np.isfinite(array).all() and array.min() >= 0 and array[rows].max() > 0):
         raise PixfeedError("weights must be finite and not negative, and at least one sample's must be above zero.")
     return array[rows].astype(np.float64)
+
+
+def _balanced_tags(present: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """As if a class were drawn first, and then one of its rows. The rows with no class count as one more class."""
+    weights = np.zeros(len(present))
+    for members in *present.T, ~present.any(axis=1):
+        weights[members] += 1 / max(1, int(members.sum()))
+    return weights
 
 
 def tuple_keys(as_tuple: Any, table: Table, program: Program, pads: bool) -> tuple[str, ...] | None:

@@ -27,6 +27,7 @@ class BatchFacts:
     planar: bool = False
     dtypes: Mapping[str, str] = field(default_factory=dict)  # by field, as are the next
     blocks: Mapping[str, _native.Block] = field(default_factory=dict)  # the memory behind an array, from its start
+    target_shape: tuple[int, ...] | None = None  # of one of the dataset's labels, where they are floats
 
 
 Jobs = Generator[_native.Job, None, None]
@@ -75,6 +76,17 @@ def check_labels(has_labels: bool, classes: int | None) -> int:
     return classes
 
 
+def check_targets(shape: tuple[int, ...], classes: int | None) -> None:
+    """Refuses float labels that are not a row over the classes already."""
+    if not shape:
+        raise PixfeedError(
+            "the labels are floats, which have no classes. If they are class ids, pass whole numbers to "
+            "with_columns(label=...). If not, leave out OneHot and num_classes."
+        )
+    if classes and shape != (classes,):
+        raise PixfeedError(f"each label is a row of {shape[0]} numbers, not {classes}. Leave out num_classes.")
+
+
 def one_hot(batch: dict[str, Any], classes: int | None) -> NDArray[np.float32]:
     count = check_labels("label" in batch, classes)
     labels = np.asarray(batch["label"])
@@ -90,7 +102,10 @@ def one_hot(batch: dict[str, Any], classes: int | None) -> NDArray[np.float32]:
 
 @frozen
 class OneHot(BatchStep):
-    """Turns `label` into float32 rows of zeros with a single one. The default count is the dataset's."""
+    """Turns `label` into float32 rows of zeros with a single one. The default count is the dataset's.
+
+    Labels that are rows of floats already stay as they are.
+    """
 
     num_classes: int | None = None
 
@@ -99,7 +114,15 @@ class OneHot(BatchStep):
             self._check_integers("num_classes", high=2**31)
 
     def _check(self, facts: BatchFacts, has_labels: bool) -> None:
-        check_labels(has_labels, self.num_classes or facts.classes)
+        if facts.target_shape is None:
+            check_labels(has_labels, self.num_classes or facts.classes)
+        else:
+            check_targets(facts.target_shape, self.num_classes)
 
     def _apply(self, batch: dict[str, Any], facts: BatchFacts, draws: Draws) -> None:
-        batch["label"] = one_hot(batch, self.num_classes or facts.classes)
+        labels, classes = np.asarray(batch.get("label", 0)), self.num_classes or facts.classes
+        if labels.dtype.kind == "f" and labels.ndim <= 2:
+            check_targets(labels.shape[1:], classes)
+            batch["label"] = labels.astype(np.float32)
+        else:
+            batch["label"] = one_hot(batch, classes)

@@ -13,7 +13,7 @@ from pixfeed.draws import Draws
 from pixfeed.errors import PixfeedError
 from pixfeed.fields import Image
 from pixfeed.pixel_types import TYPES
-from pixfeed.transforms.batch import BatchFacts, Jobs, Mixer, check_labels, one_hot
+from pixfeed.transforms.batch import BatchFacts, Jobs, Mixer, check_labels, check_targets, one_hot
 from pixfeed.transforms.step import TINY
 from pixfeed.values import frozen
 
@@ -31,7 +31,10 @@ class Mix(Mixer):
             self._check_integers("num_classes", high=2**31)
 
     def _check(self, facts: BatchFacts, has_labels: bool) -> None:
-        if has_labels or len(facts.fields) == 1:
+        if facts.target_shape is not None:
+            if self.num_classes:
+                check_targets(facts.target_shape, self.num_classes)
+        elif has_labels or len(facts.fields) == 1:
             check_labels(has_labels, self.num_classes or facts.classes)
 
     def _draw(self, height: int, width: int, draws: Draws) -> tuple[float, Box]:
@@ -39,10 +42,12 @@ class Mix(Mixer):
         raise NotImplementedError
 
     def _apply(self, batch: dict[str, Any], facts: BatchFacts, draws: Draws, *, active: bool = True) -> Jobs:
-        given_rows = np.ndim(batch.get("label", 0)) == 2
-        self._check(replace(facts, classes=1) if given_rows else facts, "label" in batch)
+        labels, classes = np.asarray(batch.get("label", 0)), self.num_classes or facts.classes
+        # Where there are classes, single floats are more likely their ids, which must not be averaged.
+        as_given = labels.ndim == 2 or (labels.ndim == 1 and labels.dtype.kind == "f" and not classes)
+        self._check(replace(facts, classes=1) if as_given else facts, "label" in batch)
         if "label" in batch:
-            labels = batch["label"] if given_rows else one_hot(batch, self.num_classes or facts.classes)
+            labels = labels if as_given else one_hot(batch, classes)
             batch["label"] = labels = np.asarray(labels, np.float32)
         if not active or batch["valid"].sum() < 2:
             return
@@ -74,7 +79,7 @@ class Mix(Mixer):
 
 @frozen
 class MixUp(Mix):
-    """Blends images and one-hot labels, by one weight for the batch from Beta(alpha, alpha)."""
+    """Blends images and labels, by one weight for the batch from Beta(alpha, alpha). Class ids become one-hot."""
 
     def _check(self, facts: BatchFacts, has_labels: bool) -> None:
         if not all(isinstance(kind, Image) for kind in facts.fields.values()):
@@ -87,7 +92,7 @@ class MixUp(Mix):
 
 @frozen
 class CutMix(Mix):
-    """Pastes one box from each sample's fields into the next, and blends one-hot labels by its area."""
+    """Pastes one box from each sample's fields into the next, and blends labels by its area, as MixUp does."""
 
     def _draw(self, height: int, width: int, draws: Draws) -> tuple[float, Box]:
         size = np.array([height, width])

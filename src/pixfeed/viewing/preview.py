@@ -13,6 +13,7 @@ from PIL.Image import Image
 
 from pixfeed import fields as F
 from pixfeed.arguments import whole
+from pixfeed.datasets.targets import LabelKind, in_words, label_kind
 from pixfeed.engine.provenance import Provenance
 from pixfeed.errors import PixfeedError
 from pixfeed.loading.stream import Stream
@@ -45,10 +46,11 @@ def pictures(stream: Stream, count: int) -> Iterator[Picture]:
         if not (slots := np.flatnonzero(batch["valid"].repeat(frames))[:count].tolist()):
             continue
         views = [_fields(batch, number, provenance, slots[-1] + 1) for number, provenance in enumerate(built.views)]
+        kind = label_kind(first.table)
         for slot in slots:
             name = os.path.basename(first.table.names(first.rows[slot : slot + 1])[0])
             if "label" in batch:
-                name += f": {_label(batch['label'], slot, frames, first.table.classes)}"
+                name += f": {_label(batch['label'], slot, frames, kind, first.table.classes)}"
             for number, view in enumerate(views):
                 yield _picture(view, built.views[number], slot, name if len(views) == 1 else f"{name}, view {number}")
 
@@ -77,12 +79,14 @@ def _picture(view: Mapping[str, Any], provenance: Provenance, slot: int, caption
     return picture
 
 
-def _label(labels: Any, slot: int, frames: int, classes: tuple[str, ...] | None) -> str:
+def _label(labels: Any, slot: int, frames: int, kind: LabelKind | None, classes: tuple[str, ...] | None) -> str:
     def named(label: Any) -> str:
         return classes[label] if classes and isinstance(label, int) and 0 <= label < len(classes) else str(label)
 
     label = np.asarray(labels[slot // frames])
     label = label[slot % frames] if frames > 1 and label.ndim else label
+    if kind in ("tags", "numbers") and label.dtype.kind == "f":
+        return in_words(label, kind if label.ndim == 1 else "numbers", classes)
     if label.ndim != 1:
         return named(label.tolist())
     # Shares of classes, from mixing or smoothing.

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from pixfeed.datasets.dataset import Dataset
+from pixfeed.datasets.layouts.image_column import take_image
 from pixfeed.datasets.layouts.listed import Listed
 from pixfeed.datasets.layouts.parts import find_parts
+from pixfeed.datasets.locating import Finder
 from pixfeed.datasets.naming import PathArg, is_image
 from pixfeed.datasets.problems import refusal
 from pixfeed.datasets.roles import IMAGE_NAMES, LABEL_NAMES, MASK_NAMES, NOT_IMAGE_NAMES, Roles
@@ -29,19 +31,21 @@ def scan_table(
     *,
     image: str | None = None,
     mask: str | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
+    label_separator: str | None = None,
     classes: Sequence[str] | None = None,
 ) -> Dataset:
     """Parquet or Arrow files: one, a folder, a glob or a list. A column holds encoded images, or their paths.
 
     Paths start from `root`, by default the files' folder. `image`, `mask` and `label` choose columns where their
     names do not make them plain. Other columns of numbers or text ride along into each batch.
+    Several labels for a row are given as in `scan_csv`.
     """
     blobs = find_parts(paths, containers.TABLES)
     containers.open_all(blobs)
     files = [file for blob in blobs if isinstance(file := containers.opened(blob), TableFile)]
     folder = tree.common([tree.split(blob.path)[0] for blob in blobs])
-    listed = Listed(blobs[0].path, folder if root is None else root)
+    listed = Listed(blobs[0].path, folder if root is None else root, label_separator)
     if not (files := [file for file in files if file.rows]):
         raise refusal(f"Found no images in {blobs[0].path}. The table has no rows.")
     first, pa = files[0], arrow(blobs[0].path)
@@ -51,7 +55,9 @@ def scan_table(
                 f"{file.blob.path} has the columns {file.schema.names}, and {first.blob.path} has "
                 f"{first.schema.names}. Give each file the same columns, once each."
             )
-    image, mask, label = _roles(pa, first, image, mask, label)
+    roles = _roles(pa, first, listed.finder, image, mask, label)
+    found, number_names = roles.by_name(), [roles.names[at] for at in roles.label_columns]
+    image, mask, label = found["image"], found.get("mask"), found.get("label")
     names = _class_names(first, label)
     labels = [file.column(label) for file in files] if label else []
     if names and all(values.cast(pa.string()).unique().to_pylist() == ["-1"] for values in labels):
@@ -62,14 +68,16 @@ def scan_table(
         listed.starts.append(done)
         images, masks = _paths(file, image, listed), None if mask is None else _paths(file, mask, listed)
         spellings = _spellings(labels[number], _class_names(file, label)) if labels else None
+        numbers = [file.column(name) for name in number_names]
         for start in range(0, file.rows, CHUNK):
             part = slice(start, start + CHUNK)
             lines = done + 1 + np.arange(file.rows)[part]
             listed.add(lines, images[part], masks and masks[part], spellings and spellings[part])
+            listed.labels.add_numbers(number_names, [_spellings(values[part], None) for values in numbers])
         done += file.rows
     extras: dict[str, Column] = {}
     for name in first.schema.names:
-        if name not in (image, mask, label) and (column := _extra(pa, files, name)) is not None:
+        if name not in (image, mask, label, *number_names) and (column := _extra(pa, files, name)) is not None:
             while name in (*RESERVED, "label", *extras):
                 name += "_column"
             extras[name] = column
@@ -87,25 +95,30 @@ def _is_number(pa: Any, kind: Any) -> bool:
 
 
 def _roles(
-    pa: Any, file: TableFile, image: str | None, mask: str | None, label: str | None
-) -> tuple[str, str | None, str | None]:
+    pa: Any, file: TableFile, finder: Finder, image: str | None, mask: str | None, label: str | Sequence[str] | None
+) -> Roles:
     roles, kinds = Roles(file.blob.path, file.schema.names), list(enumerate(file.schema.types))
     texts = [at for at, kind in kinds if _is_text(pa, kind)]
     numbers = [at for at, kind in kinds if _is_number(pa, kind)]
     encoded = list(map(roles.names.index, file.encoded))
-    for role, choice, among in ("image", image, encoded), ("mask", mask, encoded), ("label", label, numbers):
-        roles.choose(role, choice, texts + among)
-    paths = [at for at in texts if any(map(is_image, file.column(roles.names[at])[:200].drop_null().to_pylist()))]
+    roles.choose("image", image, texts + encoded)
+    roles.choose("mask", mask, texts + encoded)
+    roles.choose_label(label, texts + numbers)
+    samples = {at: list(filter(None, _strings(file.column(roles.names[at])[:200]))) for at in texts}
+    paths = [at for at in texts if any(map(is_image, samples[at]))]
     roles.take("mask", roles.named(NOT_IMAGE_NAMES, encoded + paths), roles.named(MASK_NAMES, texts))
-    for among in encoded, paths:  # a name beside the bytes only says where they came from
+
+    def likeliest(among: list[int]) -> list[int]:
         others = [at for at in among if at in roles.free]
-        roles.take("image", roles.named(IMAGE_NAMES, among), others if len(others) == 1 else ())
-    roles.take("image", () if encoded else roles.named(IMAGE_NAMES, texts))
+        return roles.named(IMAGE_NAMES, among) + (others if len(others) == 1 else [])
+
+    roles.take("image", likeliest(encoded))  # a name beside the bytes only says where they came from
+    named = () if encoded else roles.named(IMAGE_NAMES, texts)
+    take_image(roles, file.blob.path, finder, samples, likeliest(paths), named)
     roles.take_label(
         roles.named(LABEL_NAMES, texts + numbers), (at for at, kind in kinds if pa.types.is_floating(kind))
     )
-    found = roles.by_name()
-    return found["image"], found.get("mask"), found.get("label")
+    return roles
 
 
 def _class_names(file: TableFile, label: str | None) -> list[str] | None:

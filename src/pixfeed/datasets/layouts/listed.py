@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TextIO
 
 import numpy as np
 
-from pixfeed.datasets.labels import read_labels
+from pixfeed.datasets.layouts.label_column import LabelColumn
 from pixfeed.datasets.locating import Finder, PathColumn
 from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_image
 from pixfeed.datasets.problems import Kind, Report, refusal
 from pixfeed.datasets.table import Column, Paths, Table, image_and_mask, place
-from pixfeed.datasets.text import ArrayBuilder, Coder, Rows
+from pixfeed.datasets.text import MAX_LINE, ArrayBuilder, Rows
 from pixfeed.storage import tree
 
-MAX_LINE = 65_536  # characters
-
 NOT_UTF8 = ("is not UTF-8 text", 'Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8").')
+
+_DELIMITERS = {",": "a comma", ";": "a semicolon", "|": 'a "|"'}
 
 
 def line_blocks(text: TextIO, file: str) -> Iterator[list[str]]:
@@ -51,7 +52,11 @@ def is_utf8(text: str) -> bool:
 class Listed:
     """Gathers the rows of one list or manifest."""
 
-    def __init__(self, file: PathArg, root: PathArg | None) -> None:
+    def __init__(
+        self, file: PathArg, root: PathArg | None, separator: str | None = None, *, has_columns: bool = True
+    ) -> None:
+        """`separator` parts the classes in a label cell. A plain list does not have columns."""
+        self._has_columns = has_columns
         self.file = absolute(file)
         folder, name = tree.split(self.file)
         self.lists, self.starts = [name], [0]  # a table may come in several files
@@ -60,8 +65,7 @@ class Listed:
         self._lines = ArrayBuilder()
         self._images = PathColumn(self.finder)
         self._masks: PathColumn | None = None
-        self._labels: ArrayBuilder | None = None
-        self._coder = Coder()
+        self.labels = LabelColumn(self.file, separator, has_columns)
 
     def add(
         self,
@@ -76,8 +80,7 @@ class Listed:
             self._masks = self._masks or PathColumn(self.finder)
             self._masks.add(masks)
         if labels is not None:
-            self._labels = self._labels or ArrayBuilder()
-            self._labels.add(self._coder(labels))
+            self.labels.add_classes(labels)
 
     def bad_line(self, line: int, cause: str, fix: str) -> None:
         self._report.add("bad-line", self.file, f"{place(self.lists, self.starts, line)} {cause}.", fix)
@@ -93,25 +96,33 @@ class Listed:
 
             return column.finish(lost)
 
+        def reject(row: int, cause: str, fix: str) -> None:
+            sound[row] = False
+            self.bad_line(lines[row], cause, fix)
+
         images = located(self._images, "image")
         masks = located(self._masks, "mask") if self._masks else None
         columns, known = dict(extras), None
-        if self._labels:
-            codes = self._labels.finish()
-            numbers, known, faults = read_labels(list(self._coder.codes), classes)
-            for row in np.flatnonzero(np.isin(codes, list(faults))).tolist():
-                sound[row] = False
-                self.bad_line(lines[row], *faults[int(codes[row])])
-            columns = {"label": np.array(numbers, np.int64)[codes], **extras}
-        elif classes is not None and len(lines):
-            raise refusal(f"classes= was given, but {self.file} has no labels. Leave it out.")
+        if len(lines) and (found := self.labels.finish(classes, reject)):
+            columns, known = {"label": found[0], **extras}, found[1]
         self._report.close(len(lines), "The file is empty, or holds only a header and comments.")
         picks = None if sound.all() else np.flatnonzero(sound)
         return Table(image_and_mask(images, masks), columns, known, tuple(self.lists), tuple(self.starts), lines, picks)
 
+    def _delimiter_in(self, name: str) -> str | None:
+        """Where what a plain list gave as one name is really a row of a CSV file."""
+        if self._has_columns or not (found := re.search("[,;|]", name)):
+            return None
+        cells = [cell.strip(' "') for cell in name.split(found[0])]
+        return found[0] if any(map(is_image, cells[:-1])) or any(map(self.finder.finds_image_here, cells)) else None
+
     def _lost(self, line: int, role: str, name: str, files: list[str]) -> None:
         if not name:
-            self.bad_line(line, f"has no {role}", f"Give every row its {role}, or remove the row.")
+            self.bad_line(line, f"has no {role}", f"Give every row its {role}.")
+            return
+        if not files and (delimiter := self._delimiter_in(name)):
+            cause = f"has {_DELIMITERS[delimiter]} between its parts: {name[:200]!r}"
+            self.bad_line(line, cause, "scan_list parts a line at spaces or a tab. Read this file with scan_csv.")
             return
         root, origin = self.finder.root, f"({place(self.lists, self.starts, line)})"
         tried = [tree.join(root, rest) for _, rest in self.finder.readings(name)]
@@ -126,5 +137,5 @@ class Listed:
             also = "" if is_image(name) else ", with or without an image extension"
             also += f", nor does {name}" if tree.is_absolute(name) and name != path else ""
             cause = f"{path} does not exist{also} {origin}."
-            fix = "Restore the file or remove its line. If paths start from another folder, pass root=."
+            fix = "Restore the file or correct its line. If paths start from another folder, pass root=."
         self._report.add(kind, path, cause, fix)

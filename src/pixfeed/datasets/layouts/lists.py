@@ -28,7 +28,7 @@ _QUOTED = re.compile(r"""(?:"([^"]+)"|'([^']+)'|([^\s"']\S*))(?:\s+(?:"([^"]+)"|
 @scanning()
 def scan_list(file: PathArg, root: PathArg | None = None, *, classes: Sequence[str] | None = None) -> Dataset:
     """Lines of `image`, `image mask` or `image label`. Paths start from `root`, else the list's folder."""
-    listed = Listed(file, root)
+    listed = Listed(file, root, has_columns=False)
     parser = _Parser(listed)
     with tree.open_text(listed.file) as text:
         number = 1

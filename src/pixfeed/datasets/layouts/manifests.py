@@ -1,4 +1,4 @@
-"""CSV manifests."""
+"""Manifests: `scan_csv`, and the reading of CSV files."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from itertools import chain, islice
 
 import numpy as np
 
-from pixfeed.datasets.cells import typed, unmarked
+from pixfeed.datasets.cells import plain, typed, unmarked
 from pixfeed.datasets.dataset import Dataset
-from pixfeed.datasets.layouts.headers import Shape, find_shape
+from pixfeed.datasets.layouts.headers import Shape, Wanted, find_shape
+from pixfeed.datasets.layouts.json_lines import JSON_LINES, read_json_lines
 from pixfeed.datasets.layouts.listed import NOT_UTF8, Listed, is_utf8, line_blocks
-from pixfeed.datasets.naming import PathArg
+from pixfeed.datasets.naming import PathArg, is_image
 from pixfeed.datasets.problems import refusal
-from pixfeed.datasets.roles import Choice
+from pixfeed.datasets.roles import Choice, LabelChoice
 from pixfeed.datasets.table import CLASS_COLUMN, Table
 from pixfeed.datasets.text import Rows, Text, TextBuilder, pack, unpack
 from pixfeed.storage import tree
@@ -32,23 +33,31 @@ def scan_csv(
     *,
     image: Choice = None,
     mask: Choice = None,
-    label: Choice = None,
+    label: LabelChoice = None,
+    label_separator: str | None = None,
     classes: Sequence[str] | None = None,
 ) -> Dataset:
-    """A manifest, with or without a header. Paths start from `root`, by default the manifest's folder.
+    """A CSV manifest, with or without a header, or a `.jsonl` one. Paths start from `root`, else its folder.
 
     `image`, `mask` and `label` choose columns by name or position where the header does not make them plain.
     The other columns ride along into each batch.
+
+    For several labels in a row, give the `label_separator` between the classes in a cell, or a list of columns of
+    numbers as `label`. Each label is then a float32 row over `classes`.
     """
-    listed = Listed(file, root)
+    listed = Listed(file, root, label_separator)
+    wanted = Wanted(image, mask, label, label_separator is not None)
+    if listed.file.lower().endswith(JSON_LINES):
+        return Dataset(read_json_lines(listed, wanted, classes))
     with tree.open_text(listed.file) as text:
         blocks = line_blocks(text, listed.file)
         head = next(blocks, [])
-        shape = find_shape(head, listed.file, listed.finder, image, mask, label)
+        shape = find_shape(head, listed.file, listed.finder, wanted)
         if shape is None:
             return Dataset(listed.finish(classes, {}))
         lines = chain(head[shape.skip :], chain.from_iterable(blocks))
         builders = {name: TextBuilder() for name in shape.extras}
+        label_names, decimal_comma = [name for name, _ in shape.label_columns], shape.delimiter == ";"
         for numbers, rows in _records(lines, shape, listed.file):
             columns = _regular_columns(rows, shape)
             if columns is None:
@@ -56,6 +65,7 @@ def scan_csv(
             if len(numbers):
                 masks, labels = (None if at is None else columns[at] for at in (shape.mask, shape.label))
                 listed.add(numbers, columns[shape.image], masks, labels)
+                listed.labels.add_numbers(label_names, [columns[at] for _, at in shape.label_columns], decimal_comma)
                 for name, at in shape.extras.items():
                     builders[name].add(pack(columns[at]))
     texts = {name: builder.finish() for name, builder in builders.items()}
@@ -63,9 +73,9 @@ def scan_csv(
     for name in shape.unnamed:
         if len(texts[name].blob) == len(texts[name]):  # only a delimiter at each line's end
             del texts[name]
-    extras = {name: typed(texts.pop(name), decimal_comma=shape.delimiter == ";") for name in list(texts)}
+    extras = {name: typed(texts.pop(name), decimal_comma) for name in list(texts)}
     table = listed.finish(classes, extras)
-    if class_names is not None and table.classes is None and len(table):
+    if class_names is not None and table.classes is None and not label_names and len(table):
         table = replace(table, classes=_saved_classes(table, class_names))
     return Dataset(table)
 
@@ -115,17 +125,22 @@ def _sifted_columns(numbers: Rows, rows: list[list[str]], shape: Shape, listed: 
         image = cells[shape.image]
         if not any(cells) or (cells[0].startswith("#") and not listed.finder.find(image)):
             continue
-        values = [cell for at, cell in enumerate(cells) if at not in (shape.image, shape.mask)]
+        names = shape.image, shape.mask, shape.extras.get(CLASS_COLUMN)
+        values = [cell for at, cell in enumerate(cells) if at not in names]
         if any(cells[shape.width :]):
             fix = f"Put quotes around any cell that holds {shape.delimiter!r}."
             listed.bad_line(number, f"has {len(cells)} cells, not {shape.width}", fix)
-        # A class or episode may be named after a folder, whose bytes need not be UTF-8.
-        elif not all(is_utf8(value) or value in image for value in values):
+        elif not all(is_utf8(value) or _is_file_name(plain(value), image, listed) for value in values):
             listed.bad_line(number, *NOT_UTF8)
         else:
             kept.append(cells)
             lines.append(number)
     return np.array(lines, np.int64), [[cells[at] for cells in kept] for at in range(shape.width)]
+
+
+def _is_file_name(value: str, image: str, listed: Listed) -> bool:
+    """Whether a cell is a path, or a class or episode named after a folder. Such bytes need not be UTF-8."""
+    return is_image(value) or tree.is_absolute(value) or value in tree.join(listed.finder.root, image)
 
 
 def _saved_classes(table: Table, names: Text) -> tuple[str, ...] | None:
