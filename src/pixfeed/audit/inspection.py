@@ -47,7 +47,7 @@ class Inspection:
         if masks := chunk.fields.get("mask"):
             for counts in chunk.counts:
                 self._judge_ids(chunk, masks, counts)
-        elif "label" in self.table.columns:
+        elif self.census.label_kind == "ids":
             self._judge_labels(chunk)
         if self._subject.decode.exif == "auto":
             self._judge_orientations(chunk)

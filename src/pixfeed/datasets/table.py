@@ -141,7 +141,10 @@ class Table:
             for piece in paths.names.pieces(self.picks):
                 digests[name].update(piece)
         if isinstance(column := self.columns.get("label"), np.ndarray):
-            digests["label"].update(np.ascontiguousarray(self._picked(column), "<i8").data)
+            floats = column.dtype.kind == "f"
+            if floats:
+                digests["label"].update(f"float32{column.shape[1:]}".encode())
+            digests["label"].update(np.ascontiguousarray(self._picked(column), "<f4" if floats else "<i8").data)
         return hashlib.sha256(b"".join(digest.digest() for digest in digests.values())).hexdigest()[:16]
 
     def stored(self, rows: Rows) -> Rows:

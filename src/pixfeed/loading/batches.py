@@ -13,6 +13,7 @@ import numpy as np
 
 from pixfeed import _native, draws
 from pixfeed.datasets.table import Table
+from pixfeed.datasets.targets import target_shape
 from pixfeed.datasets.text import Rows
 from pixfeed.decoding.options import Decode
 from pixfeed.draws import Draws, Keys
@@ -90,7 +91,8 @@ class BatchBuilder:
         for plan in program.dry_run(self.schema.known_formats()):
             for format in plan.formats.values():
                 self.renderer.output.type_of([format])
-        program.check_batch_steps(BatchFacts(fields, len(self.table.classes or ())), "label" in self.table.columns)
+        facts = BatchFacts(fields, len(self.table.classes or ()), target_shape=target_shape(self.table))
+        program.check_batch_steps(facts, "label" in self.table.columns)
 
     def requests(self, engine: Engine, wanted: Sequence[BatchIndices]) -> list[Request]:
         """Names the files of these batches, which is cheaper for many at once. Nothing is read yet."""

@@ -63,7 +63,7 @@ class Stream:
 
     def threads(self) -> int:
         self._share_machine()
-        return self.limits.threads or self._default_threads
+        return self._threads
 
     def current_sampler(self) -> Sampler:
         """Launchers such as Lightning's form the process group after the loader is built, so this looks again."""
@@ -186,7 +186,7 @@ class Stream:
             return
         if ranks > self._local_ranks and self.limits.cache == "memory" and self.limits.cache_bytes is None:
             self.builder = replace(self.builder, cache=None)  # its budget is now too large
-        self._local_ranks, self._default_threads = ranks, resources.usable_threads()
+        self._local_ranks, self._threads = ranks, self.limits.threads or resources.usable_threads()
         self._receiver = None  # so that the next loop starts its own threads
 
     def _open_cache(self) -> None:

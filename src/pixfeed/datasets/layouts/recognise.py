@@ -27,7 +27,7 @@ from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_image
 from pixfeed.storage import containers, tree
 from pixfeed.storage.remote import scanning
 
-_MANIFESTS = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt")
+_MANIFESTS = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "metadata.jsonl", "manifest.csv", "list.txt")
 _MASK_SUFFIXES = ("_mask", "-mask", ".mask", "_anno", "_seg", "_gt", "_label")
 
 
@@ -44,7 +44,7 @@ def scan(path: PathArg) -> Dataset:
     if is_glob(path) or (is_image(path) and not tree.is_dir(path)):
         return scan_files(path)
     if tree.exists(path) and not tree.is_dir(path):
-        return scan_csv(path) if path.lower().endswith((".csv", ".tsv")) else scan_list(path)
+        return scan_csv(path) if path.lower().endswith((".csv", ".tsv", ".jsonl", ".ndjson")) else scan_list(path)
     return _scan_folder(existing_folder(path), depth=4)
 
 
