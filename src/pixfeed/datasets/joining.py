@@ -22,7 +22,7 @@ from pixfeed.storage.remote import scanning
 
 Keyed = dict[str, list[str]]  # file names, by what an image's name and its partners' have in common
 
-KEEP_ONE_TWIN = 'Keep one of the twins, or put the extension in the suffix, such as ".png".'
+TELL_TWINS_APART = 'Put the extension in the suffix, such as ".png", or rename one of the twins.'
 
 
 def keyed(names: Iterable[str], suffix: str) -> Keyed:
@@ -55,7 +55,7 @@ def _by_name(table: Table, field: str, root: str, suffix: str, report: Report) -
         found = files.get(key, [])
         if len(found) > 1:
             twins = [tree.join(root, name) for name in found]
-            report.add("twin", twins[0], f"{' and '.join(twins)} have the same name.", KEEP_ONE_TWIN)
+            report.add("twin", twins[0], f"{' and '.join(twins)} have the same name.", TELL_TWINS_APART)
         elif not found:
             tried = tree.join(root, key + suffix) + (".*" if stem(suffix) == suffix else "")
             fix = "Add the file, say how names differ with suffix=, or give one path for each row."

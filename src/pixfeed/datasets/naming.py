@@ -13,11 +13,16 @@ PathArg = str | os.PathLike[str]
 
 EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff"),
-    *(".bmp", ".gif", ".avif", ".ppm", ".pgm", ".pnm", ".npy"),
+    *(".bmp", ".gif", ".avif", ".ppm", ".pgm", ".pnm", ".npy", ".jp2"),
 )
+# Pictures that no decoder reads, so that a scan which passes over them must say so.
+UNREAD_EXTENSIONS = (".heic", ".heif", ".jxl", ".dcm", ".dng", ".cr2", ".nef", ".arw")
 WHAT_IMAGES_ARE = f"Image files end in one of {' '.join(EXTENSIONS)}."
 
-_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
+_CLUTTER = {
+    *("__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"),
+    *("thumbs.db", "desktop.ini"),
+}
 
 
 def absolute(path: PathArg) -> str:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
 from pixfeed.errors import PixfeedError, warn
+from pixfeed.storage import tree
 
 Kind = Literal["orphan", "twin", "missing", "empty-class", "bad-line"]
 # Where a scan's result may be right, and may not. These are warnings.
 Doubt = Literal["left-out", "unsure-layout", "unsure-labels"]
+
+UNREAD_FORMAT = "format not read"  # the one reason for leaving files out that always warns
+
+Omissions = dict[tuple[str, str], list[str]]  # names, by the reason and the folder that they start from
 
 _EXAMPLES = 5
 
@@ -59,10 +64,11 @@ def doubt(kind: Doubt, path: str, cause: str, fix: str) -> None:
 
 
 class Report:
-    """The problems of one scan."""
+    """The problems of one scan, and what it passed over."""
 
     def __init__(self, source: str) -> None:
         self.source = source
+        self.left_out: Omissions = {}
         self._collected = _collected.get()
         self._count = 0
         self._examples: dict[str, list[str]] = {}  # by fix, so that each sort of problem is shown
@@ -74,8 +80,13 @@ class Report:
         elif len(examples := self._examples.setdefault(fix, [])) < _EXAMPLES:
             examples.append(cause)
 
+    def leave_out(self, reason: str, root: str, names: Iterable[str]) -> None:
+        if names := list(names):
+            self.left_out.setdefault((reason, root), []).extend(names)
+
     def close(self, rows: int, if_empty: str) -> None:
         """Raises if there were uncollected problems, or neither problems nor rows."""
+        self._warn_of_formats()
         if self._examples:
             lines = [f"{self.source} has {self._count:,} problem{'s' * (self._count > 1)}:"]
             for fix, examples in self._examples.items():
@@ -83,3 +94,11 @@ class Report:
             raise PixfeedError("\n".join(map(printable, lines)))
         if not rows and not self._count:
             raise refusal(f"Found no images in {self.source}. {if_empty}")
+
+    def _warn_of_formats(self) -> None:
+        unread = [(root, names) for (reason, root), names in self.left_out.items() if reason == UNREAD_FORMAT]
+        if unread:
+            first, count = tree.join(unread[0][0], unread[0][1][0]), sum(len(names) for _, names in unread)
+            cause = f"Left out {count:,} image{'s' * (count > 1)} in a format that pixfeed does not read: {first}"
+            fix = "Save a JPEG or PNG of the same name beside each. Dataset.left_out lists them."
+            doubt("left-out", first, cause + (" and others." if count > 1 else "."), fix)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pixfeed.datasets.problems import refusal
+from pixfeed.datasets.problems import Omissions, refusal
 from pixfeed.datasets.text import Rows, Text, chunks, encode, unpack
 from pixfeed.fields import IMAGE, MASK, Field
 from pixfeed.storage import containers, tree, urls
@@ -56,6 +56,10 @@ class Paths:
     def pieces_under(self, root: str, rows: Rows | None) -> Iterator[bytes]:
         way = tree.relative(self.root, root)
         return (prefixed(piece, way) for piece in self.names.pieces(rows))
+
+
+def _identity(entry: tuple[str, Paths]) -> tuple[str, str, bytes]:
+    return entry[0], entry[1].root, entry[1].names.blob
 
 
 def image_and_mask(images: Paths, masks: Paths | None = None) -> dict[str, Paths]:
@@ -191,7 +195,14 @@ class Table:
             lines if lines.any() else None,
             added_fields=self.added_fields,
             image_suffix=self.image_suffix if self.image_suffix == other.image_suffix else "",
+            # Parts of one scan share its entries, which must not count twice.
+            left_out=tuple({_identity(entry): entry for entry in self.left_out + other.left_out}.values()),
         )
+
+    def leaving_out(self, omissions: Omissions) -> Table:
+        """The same rows, with more on record as passed over."""
+        more = ((reason, Paths(root, Text.of(sorted(names)))) for (reason, root), names in omissions.items() if names)
+        return replace(self, left_out=(*self.left_out, *more))
 
     def _picked(self, column: NDArray[Any]) -> NDArray[Any]:
         return column if self.picks is None else column[self.picks]

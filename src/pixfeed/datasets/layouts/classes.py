@@ -22,8 +22,14 @@ def scan_classes(root: PathArg, *, classes: Sequence[str] | None = None) -> Data
     """One folder for each class. Labels follow the folders' lexical order, or that of `classes`."""
     root = existing_folder(root)
     report = Report(root)
+    return as_classes(root, walk(root, report), report, classes)
+
+
+def as_classes(root: str, folders: dict[str, list[str]], report: Report, classes: Sequence[str] | None) -> Dataset:
+    """`folders` is what a walk of `root` found."""
+    report.leave_out("outside the class folders", root, folders[""])
     members: dict[str, list[str]] = {}
-    for folder, images in walk(root, report).items():
+    for folder, images in folders.items():
         if folder:
             members.setdefault(folder.partition("/")[0], []).extend(images)
     if not any(members.values()):
@@ -34,7 +40,7 @@ def scan_classes(root: PathArg, *, classes: Sequence[str] | None = None) -> Data
     for name, images in sorted(members.items()):
         path = tree.join(root, name)
         if not images and classes is None:
-            fix = "Remove the empty folder, or keep its label by naming every class in classes=."
+            fix = "Name the classes in scan_classes(root, classes=[...]), with this one only to keep its label."
             report.add("empty-class", path, f"Class folder {path} has no images.", fix)
         elif images and composed(name) not in numbers:
             fix = "Add it to classes=, or move the folder away."
@@ -46,4 +52,5 @@ def scan_classes(root: PathArg, *, classes: Sequence[str] | None = None) -> Data
         len(names),
         f"Expected <class>/<image> there; scan_files reads a folder without classes. {WHAT_IMAGES_ARE}",
     )
-    return Dataset(Table({"image": Paths(root, Text.of(names))}, {"label": np.array(labels, np.int64)}, known))
+    table = Table({"image": Paths(root, Text.of(names))}, {"label": np.array(labels, np.int64)}, known)
+    return Dataset(table.leaving_out(report.left_out))

@@ -34,7 +34,7 @@ def scan_files(paths: PathArg | Iterable[PathArg]) -> Dataset:
         root = tree.common(list({tree.split(file)[0] for file in files} or {tree.absolute(".")}))
         start = tree.join(root, "")
         names = [file.removeprefix(start) for file in files]
-    return Dataset(Table({"image": Paths(root, Text.of(names))}))
+    return Dataset(Table({"image": Paths(root, Text.of(names))}).leaving_out(report.left_out))
 
 
 def is_glob(path: str) -> bool:
@@ -69,7 +69,12 @@ def _expand(path: str, report: Report) -> tuple[str, list[str]]:
             root, name = tree.split(root)
             pattern.insert(0, name)
         if tree.is_dir(root):
+            earlier, report.left_out = report.left_out, {}
             found = images_under(root, report, lambda folder: _fits(folder.split("/"), pattern, partly=True))
+            # What the pattern does not ask for is not left out.
+            passed, report.left_out = report.left_out, earlier
+            for (reason, _), others in passed.items():
+                report.leave_out(reason, root, (name for name in others if _fits(name.split("/"), pattern)))
             # A pattern that finds nothing is a problem: it may be a missing file with brackets in its name.
             if names := [name for name in found if _fits(name.split("/"), pattern)]:
                 return root, names

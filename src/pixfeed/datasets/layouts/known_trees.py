@@ -6,15 +6,22 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
+
+import numpy as np
 
 from pixfeed.datasets.dataset import Dataset
-from pixfeed.datasets.joining import keyed
-from pixfeed.datasets.layouts.listed import line_blocks
-from pixfeed.datasets.layouts.pairs import match, paired_table, scan_pairs
-from pixfeed.datasets.naming import WHAT_IMAGES_ARE, is_clutter, is_image, stem
-from pixfeed.datasets.problems import Report, collecting, refusal
+from pixfeed.datasets.layouts.files import scan_files
+from pixfeed.datasets.layouts.pairs import scan_pairs
+from pixfeed.datasets.layouts.peeking import glimpse, has_images, subfolders
+from pixfeed.datasets.layouts.split_names import SPLIT, SplitChoice, is_split, split_of
+from pixfeed.datasets.layouts.voc import scan_voc_masks
+from pixfeed.datasets.naming import stem
+from pixfeed.datasets.problems import Report, collecting, doubt, refusal
 from pixfeed.datasets.walking import images_under
 from pixfeed.storage import containers, stores, tree, urls
+
+MASK_LIKE = re.compile(r"mask|label|annot|manual|truth|(?<![a-z])(?:seg(?:s|ments?|mentations?)?|gts?|ann)(?![a-z])")
 
 _IMAGE_WORD = re.compile(r"(?<![a-z])(?:images?|imgs?|rgb|photos|frames|inputs)(?![a-z])")
 _MASK_WORDS = (
@@ -22,59 +29,122 @@ _MASK_WORDS = (
     *("annot", "anno", "ann", "labels", "label", "gt"),
 )
 _SPECIAL = {"jpegimages": ("segmentationclass",), "leftimg8bit": ("gtfine", "gtcoarse")}
-_SPLIT = re.compile(r"train(?:ing)?|val(?:id|idation)?|test(?:ing)?|dev|eval|trainval|train_extra")
-_TRAINING = re.compile(r"(?<![a-z])train(?:ing)?(?![a-z]|_extra)")
+_NAMES_COMPARED = 20
 
 
-def subfolders(folder: str) -> list[str]:
-    listing, real = tree.list_folder(folder), tree.join(tree.resolve(folder), "")
-    links = [
-        name for name in listing.links if not real.startswith(tree.join(tree.resolve(real + name), ""))
-    ]  # the others loop back
-    return sorted(name for name in listing.folders + links if not is_clutter(name))
+def scan_known_tree(folder: str, names: list[str], choice: SplitChoice) -> Dataset | None:
+    """`folder` is the tree, its folder of images or one split of those. `names` are its sub-folders."""
+    present = {name.lower() for name in names}
+    paired = [name for name in names if present.intersection(mask_names(name)) and _masks_for(folder, name)]
+    if not paired:
+        found = _scan_beside(folder, choice)
+        return _scan_unpacked_cityscapes(folder, names, choice) if found is None else found
+    if not any(map(split_of, paired)):
+        return _scan_beside(tree.join(folder, SplitChoice(None).take(folder, paired)), choice)
+    bare = [name for name in names if is_split(name) and name not in paired and not MASK_LIKE.search(name.lower())]
+    asked = choice.pending
+    if (name := choice.take(folder, paired + bare * asked)) in bare:
+        return _without_masks(tree.join(folder, name))
+    if not asked and split_of(name) != "train" and (training := [one for one in bare if split_of(one) == "train"]):
+        cause = f"{tree.join(folder, training[0])} has no masks, so the rows come from {name}."
+        doubt("unsure-layout", folder, cause, f"If that is right, pass split={name!r}.")
+    return _scan_beside(tree.join(folder, name), choice)
 
 
-def glimpse(folder: str, depth: int = 4) -> Iterator[str]:
-    """The names of the images in a folder and a few levels below, found only as they are asked for."""
-    yield from (name for name in tree.file_names(folder) if is_image(name) and not is_clutter(name))
-    for name in subfolders(folder) if depth else ():
-        yield from glimpse(tree.join(folder, name), depth - 1)
-
-
-def has_images(folder: str) -> bool:
-    return any(glimpse(folder))
-
-
-def training_split(folder: str) -> str | None:
-    """The sub-folder to take, where the sub-folders are splits."""
-    names = subfolders(folder)
-    splits = [name for name in names if _SPLIT.fullmatch(name.lower())]
+def split_folders(folder: str, names: list[str]) -> list[str]:
+    """The sub-folders that have just the name of a split."""
+    splits = [name for name in names if SPLIT.fullmatch(name.lower())]
     # A lone "train" among other names is a class, as in a dataset of vehicles.
-    if not splits or (len(splits) == 1 and sum(has_images(tree.join(folder, name)) for name in names) > 1):
-        return None
-    return _training_one(folder, splits)
+    if len(splits) == 1 and sum(has_images(tree.join(folder, name)) for name in names) > 1:
+        return []
+    return splits
 
 
-def scan_beside(folder: str) -> Dataset | None:
+def _scan_beside(folder: str, choice: SplitChoice) -> Dataset | None:
     """Takes `folder` as the images, or one split of them, if there are masks in one of the usual places."""
     parent, name = tree.split(folder)
-    if masks := _masks_for(parent, name):
+    if places := _masks_for(parent, name):
         if name.lower() == "jpegimages":
-            return _scan_voc(folder, masks)
-        if (split := training_split(folder)) and tree.is_dir(tree.join(masks, split)):
-            folder, masks = tree.join(folder, split), tree.join(masks, split)
-        return scan_guessing_suffixes(folder, masks)
-    if (masks := _masks_for(*tree.split(parent))) and tree.is_dir(masks := tree.join(masks, name)):
-        return scan_guessing_suffixes(folder, masks) if has_images(masks) else None
+            return scan_voc_masks(folder, places[0], choice)
+        names, asked = subfolders(folder), choice.pending
+        splits = split_folders(folder, names) or list(filter(is_split, names)) * asked
+        if splits:
+            split = choice.take(folder, splits)
+            if place := _holding(places, split):
+                return _scan_paired(folder, place, split)
+            if asked:
+                return _without_masks(tree.join(folder, split))
+        return _scan_paired(folder, places[0], "")
+    if (place := _holding(_masks_for(*tree.split(parent)), name)) and has_images(tree.join(place, name)):
+        return _scan_paired(parent, place, name)
     return None
 
 
-def paired_subfolder(folder: str) -> str | None:
-    """The sub-folder of images that has a sub-folder of masks beside it."""
-    names = subfolders(folder)
-    present = {name.lower() for name in names}
-    paired = [name for name in names if present.intersection(_mask_names(name)) and _masks_for(folder, name)]
-    return _training_one(folder, paired) if paired else None
+def _holding(places: list[str], split: str) -> str | None:
+    return next((place for place in places if tree.is_dir(tree.join(place, split))), None)
+
+
+def _scan_unpacked_cityscapes(folder: str, names: list[str], choice: SplitChoice) -> Dataset | None:
+    """Each zip in a folder of its own: leftImg8bit_trainvaltest/leftImg8bit and gtFine_trainvaltest/gtFine."""
+
+    def parts(kind: str) -> list[str]:
+        outer = (tree.join(folder, name) for name in names if name.lower().startswith(kind.lower()))
+        return [inner if tree.is_dir(inner := tree.join(path, kind)) else path for path in outer]
+
+    places = parts("gtFine") + parts("gtCoarse")
+    splits = [tree.join(part, name) for part in parts("leftImg8bit") for name in subfolders(part) if is_split(name)]
+    if not places or not splits:
+        return None
+    images = choice.take(folder, splits)
+    split = tree.split(images)[1]
+    place = _holding(places, split)
+    return scan_guessing_suffixes(images, tree.join(place, split)) if place else _without_masks(images)
+
+
+def _without_masks(images: str) -> Dataset:
+    if split_of(images) != "test":  # whose masks publishers hold back
+        cause = f"{images} has no masks, though other splits do."
+        doubt("unsure-layout", images, cause, f"If that is right, call pf.scan_files({images!r}).")
+    return scan_files(images)
+
+
+def _scan_paired(images: str, masks: str, split: str) -> Dataset:
+    data = scan_guessing_suffixes(*(tree.join(path, split) if split else path for path in (images, masks)))
+    if rivals := _rivals(data, images, masks, split):
+        table = data._table
+        taken = table.files["mask"].root
+        cause = f"The masks were taken from {taken}, but {' and '.join(rivals)} could hold them too."
+        fix = f"Choose with pf.scan_pairs({table.root!r}, masks), and mask_suffix= if the names differ."
+        doubt("unsure-layout", taken, cause, fix)
+    return data
+
+
+def _rivals(data: Dataset, images: str, masks: str, split: str) -> list[str]:
+    """The other folders that are named like masks, and whose files are named after these images."""
+    parent, own = tree.split(images)
+    if own.lower() in _SPECIAL:  # these datasets' other folders are known
+        return []
+    names = _siblings(parent)
+    spoken_for = {mask for name in names if name != own for mask in mask_names(name)}.difference(mask_names(own))
+    likely = [
+        tree.join(parent, name, split).rstrip("/")
+        for name in names
+        if MASK_LIKE.search(name.lower())
+        and name.lower() not in spoken_for
+        and name not in (own, tree.split(masks)[1])
+        and not containers.is_container_name(name)
+        and SPLIT.findall(name.lower()) in ([], SPLIT.findall(own.lower()))
+    ]
+    if not (likely := list(filter(tree.is_dir, likely))):
+        return []
+    ours = {_leading_id(tree.split(name)[1]) for name in data._table.names(np.arange(len(data)))}
+    return [path for path in likely if ours.intersection(map(_leading_id, islice(glimpse(path), _NAMES_COMPARED)))]
+
+
+def _leading_id(name: str) -> str:
+    """Such as "21", for both 21_training.tif and 21_manual1.gif."""
+    found = re.match(r"\D*\d+|[^_]+", stem(name))
+    return found[0] if found else name
 
 
 def scan_guessing_suffixes(images: str, masks: str) -> Dataset:
@@ -114,23 +184,24 @@ def _shared_ending(stems: list[str]) -> str:
     return found[0] if found and all(name.endswith(found[0]) for name in stems) else ""
 
 
-def _mask_names(name: str) -> Iterator[str]:
+def mask_names(name: str) -> Iterator[str]:
     name = name.lower()
     yield from _SPECIAL.get(name, ())
     if _IMAGE_WORD.search(name):
         yield from (_IMAGE_WORD.sub(word, name) for word in _MASK_WORDS)
-    if _SPLIT.fullmatch(name):
+    if SPLIT.fullmatch(name):
         yield from (name + joint + word for word in _MASK_WORDS for joint in ("", "_", "-"))
 
 
-def _masks_for(parent: str, name: str) -> str | None:
-    wanted = list(_mask_names(name))
+def _masks_for(parent: str, name: str) -> list[str]:
+    """The folders that are named as the masks of `name`, the likeliest first."""
+    wanted = list(mask_names(name))
     if not wanted:
-        return None
+        return []
     present = {sibling.lower(): tree.join(parent, sibling) for sibling in _siblings(parent)}
     found = [(mask, present[mask]) for mask in wanted if mask in present]
     # A "labels" or "annotations" folder often holds only text. A "masks" folder counts even when it is empty.
-    return next((path for mask, path in found if has_images(path) or re.search("mask|seg|annot$", mask)), None)
+    return [path for mask, path in found if re.search("mask|seg|annot$", mask) or has_images(path)]
 
 
 def _siblings(parent: str) -> list[str]:
@@ -139,38 +210,3 @@ def _siblings(parent: str) -> list[str]:
         with suppress(stores.Forbidden):
             return subfolders(parent) + list(filter(containers.is_container_name, tree.file_names(parent)))
     return []
-
-
-def training_ones(names: list[str]) -> list[str]:
-    return [name for name in names if _TRAINING.search(tree.split(name)[1].lower())] or names
-
-
-def _training_one(folder: str, names: list[str]) -> str:
-    training = training_ones(names)
-    if len(training) > 1:
-        raise refusal(f"{folder} holds {training}, with no single training split. Pass the path of the one you want.")
-    return training[0]
-
-
-def _scan_voc(images: str, masks: str) -> Dataset:
-    """Most VOC photos have no mask, so the training list, or else the masks, say which belong."""
-    report = Report(images)
-    image_keys, mask_keys = (
-        keyed(images_under(images, report), ""),
-        keyed(images_under(masks, report), ".png"),
-    )
-    wanted = set(mask_keys)
-    split = tree.join(tree.split(images)[0], "ImageSets", "Segmentation", "train.txt")
-    if tree.is_file(split):
-        with tree.open_text(split) as text:
-            ids = [line.strip() for lines in line_blocks(text, split) for line in lines]
-        wanted = {name for name in ids if name and not name.startswith("#")}
-        for line, name in enumerate(ids, 1):
-            if name in wanted and name not in image_keys and name not in mask_keys:
-                path = tree.join(images, f"{name}.jpg")
-                cause = f"{path} does not exist (train.txt, line {line})."
-                report.add("missing", path, cause, "Restore the file or remove its line.")
-    image_keys, mask_keys = ({key: keys[key] for key in keys if key in wanted} for keys in (image_keys, mask_keys))
-    pairs = match(images, image_keys, masks, mask_keys, ".png", report)
-    report.close(len(pairs), f"Only those with a PNG mask in {masks} count. {WHAT_IMAGES_ARE}")
-    return Dataset(paired_table(images, masks, pairs))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from pixfeed.datasets.dataset import Dataset
-from pixfeed.datasets.joining import KEEP_ONE_TWIN, Keyed, keyed
+from pixfeed.datasets.joining import TELL_TWINS_APART, Keyed, keyed
 from pixfeed.datasets.naming import WHAT_IMAGES_ARE, PathArg, existing_folder, stem, without_suffix
 from pixfeed.datasets.problems import Report, refusal
 from pixfeed.datasets.table import Paths, Table
@@ -12,27 +14,66 @@ from pixfeed.datasets.walking import images_under
 from pixfeed.storage import tree
 from pixfeed.storage.remote import scanning
 
+Unpaired = Literal["error", "skip"]
+
 
 @scanning()
-def scan_pairs(images: PathArg, masks: PathArg, *, image_suffix: str = "", mask_suffix: str = "") -> Dataset:
+def scan_pairs(
+    images: PathArg, masks: PathArg, *, image_suffix: str = "", mask_suffix: str = "", unpaired: Unpaired = "error"
+) -> Dataset:
     """Pairs `images/<name><image_suffix>.*` with `masks/<name><mask_suffix>.*`, at any depth.
 
-    The two may be one folder if the suffixes differ. Files that lack the suffix are left out.
+    The two may be one folder if the suffixes differ. Files that lack the suffix are left out, and with
+    `unpaired="skip"` so are those that lack a partner.
     """
     images, masks = existing_folder(images), existing_folder(masks)
     report = Report(images)
     real_images, real_masks = tree.resolve(images), tree.resolve(masks)
     if real_images == real_masks:
-        image_keys, mask_keys = keyed_apart(images_under(images, report), image_suffix, mask_suffix)
+        names = images_under(images, report)
+        image_keys, mask_keys = keyed_apart(names, image_suffix, mask_suffix)
+        leave_out_unkeyed(report, images, names, image_keys, mask_keys)
     else:
         # Either tree may lie inside the other.
         to_masks, to_images = tree.relative(real_masks, real_images), tree.relative(real_images, real_masks)
-        image_keys = keyed(images_under(images, report, lambda folder: folder != to_masks), image_suffix)
-        mask_keys = keyed(images_under(masks, report, lambda folder: folder != to_images), mask_suffix)
+        image_names = images_under(images, report, lambda folder: folder != to_masks)
+        mask_names = images_under(masks, report, lambda folder: folder != to_images)
+        image_keys, mask_keys = keyed(image_names, image_suffix), keyed(mask_names, mask_suffix)
+        leave_out_unkeyed(report, images, image_names, image_keys)
+        leave_out_unkeyed(report, masks, mask_names, mask_keys)
     wanted = f"Names must end in {image_suffix!r} (image_suffix=). " if image_suffix else ""
-    pairs = match(images, image_keys, masks, mask_keys, mask_suffix, report) if image_keys else []
+    if skips(unpaired) and image_keys:
+        image_keys, mask_keys = only_paired(images, image_keys, masks, mask_keys, report)
+        wanted += f"None has a mask in {masks}: say how names differ with mask_suffix=. "
+    call = skipping_call("scan_pairs", images, masks, image_suffix=image_suffix, mask_suffix=mask_suffix)
+    pairs = match(images, image_keys, masks, mask_keys, mask_suffix, report, call) if image_keys else []
     report.close(len(pairs), wanted + WHAT_IMAGES_ARE)
-    return Dataset(paired_table(images, masks, pairs, image_suffix))
+    return Dataset(paired_table(images, masks, pairs, image_suffix).leaving_out(report.left_out))
+
+
+def skips(unpaired: Unpaired) -> bool:
+    if unpaired not in ("error", "skip"):
+        raise refusal(f'unpaired must be "error" or "skip"; got {unpaired!r}.')
+    return unpaired == "skip"
+
+
+def skipping_call(function: str, *folders: str, **suffixes: str) -> str:
+    """The call that takes only the files which have a partner, written out for an error's advice."""
+    arguments = [*map(repr, folders), *(f"{name}={suffix!r}" for name, suffix in suffixes.items())]
+    return f"pf.{function}({', '.join(arguments)}, unpaired='skip')"
+
+
+def only_paired(images: str, image_keys: Keyed, masks: str, mask_keys: Keyed, report: Report) -> tuple[Keyed, Keyed]:
+    report.leave_out("no mask", images, (name for key in image_keys.keys() - mask_keys for name in image_keys[key]))
+    report.leave_out("no image", masks, (name for key in mask_keys.keys() - image_keys for name in mask_keys[key]))
+    both = [key for key in image_keys if key in mask_keys]
+    return {key: image_keys[key] for key in both}, {key: mask_keys[key] for key in both}
+
+
+def leave_out_unkeyed(report: Report, root: str, names: list[str], *taken: Keyed) -> None:
+    if sum(map(len, taken)) < len(names):
+        used = {name for keys in taken for twins in keys.values() for name in twins}
+        report.leave_out("another suffix", root, (name for name in names if name not in used))
 
 
 def keyed_apart(names: list[str], image_suffix: str, mask_suffix: str) -> tuple[Keyed, Keyed]:
@@ -51,11 +92,10 @@ def keyed_apart(names: list[str], image_suffix: str, mask_suffix: str) -> tuple[
 
 
 def match(
-    images: str, image_keys: Keyed, masks: str, mask_keys: Keyed, mask_suffix: str, report: Report
+    images: str, image_keys: Keyed, masks: str, mask_keys: Keyed, mask_suffix: str, report: Report, call: str
 ) -> list[tuple[str, str]]:
-    """The (image, mask) names that pair one to one. The others are reported."""
-    unpaired = "Add or remove files so that each has a partner, or say how names differ with mask_suffix= "
-    unpaired += "and image_suffix=."
+    """The (image, mask) names that pair one to one. The others are reported, with `call` as a way to skip them."""
+    unpaired = f"Say how names differ with mask_suffix= and image_suffix=, or take only the pairs: {call}."
     pairs = []
     for key in {**image_keys, **mask_keys}:
         its_images, its_masks = image_keys.get(key, []), mask_keys.get(key, [])
@@ -65,14 +105,16 @@ def match(
             for root, names in (images, its_images), (masks, its_masks):
                 if len(names) > 1:
                     twins = [tree.join(root, name) for name in names]
-                    report.add("twin", twins[0], f"{' and '.join(twins)} have the same name.", KEEP_ONE_TWIN)
+                    report.add("twin", twins[0], f"{' and '.join(twins)} have the same name.", TELL_TWINS_APART)
         elif its_images:
             path = tree.join(images, its_images[0])
             tried = tree.join(masks, key + mask_suffix) + (".*" if stem(mask_suffix) == mask_suffix else "")
             report.add("orphan", path, f"{path} has no mask (looked for {tried}).", unpaired)
         else:
             path = tree.join(masks, its_masks[0])
-            report.add("orphan", path, f"{path} has no image.", "Add the image, or remove the mask.", of_mask=True)
+            report.add(
+                "orphan", path, f"{path} has no image.", f"Add the image, or take only the pairs: {call}.", of_mask=True
+            )
     return pairs
 
 

@@ -2,39 +2,53 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import chain, islice
 
+import numpy as np
+
 from pixfeed.datasets.dataset import Dataset
-from pixfeed.datasets.layouts.classes import scan_classes
+from pixfeed.datasets.layouts import found_lists
+from pixfeed.datasets.layouts.classes import as_classes
 from pixfeed.datasets.layouts.columnar import scan_table
+from pixfeed.datasets.layouts.detection import Annotations, annotations_in
 from pixfeed.datasets.layouts.episodes import scan_episodes
 from pixfeed.datasets.layouts.files import is_glob, scan_files
-from pixfeed.datasets.layouts.known_trees import (
-    glimpse,
-    has_images,
-    paired_subfolder,
-    scan_beside,
-    subfolders,
-    training_ones,
-    training_split,
-)
-from pixfeed.datasets.layouts.lists import scan_list
-from pixfeed.datasets.layouts.manifests import scan_csv
-from pixfeed.datasets.layouts.pairs import scan_pairs
-from pixfeed.datasets.layouts.parts import has_range, parts_in
+from pixfeed.datasets.layouts.known_trees import MASK_LIKE, scan_known_tree, split_folders
+from pixfeed.datasets.layouts.not_classes import IMAGES, examine
+from pixfeed.datasets.layouts.packed import packed_parts
+from pixfeed.datasets.layouts.pairs import scan_pairs, skipping_call
+from pixfeed.datasets.layouts.parts import has_range
+from pixfeed.datasets.layouts.passed_over import noting_the_rest
+from pixfeed.datasets.layouts.peeking import glimpse, has_images, subfolders
 from pixfeed.datasets.layouts.shards import SHARDS, has_labels, scan_shards
-from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_image, stem
+from pixfeed.datasets.layouts.split_names import SplitChoice, is_split, split_of, splits_among
+from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_clutter, is_image, stem
+from pixfeed.datasets.problems import Report, collecting, doubt, refusal
+from pixfeed.datasets.text import Text
+from pixfeed.datasets.walking import walk
 from pixfeed.storage import containers, tree
 from pixfeed.storage.remote import scanning
 
-_MANIFESTS = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt")
 _MASK_SUFFIXES = ("_mask", "-mask", ".mask", "_anno", "_seg", "_gt", "_label")
+_DEPTH = 4
 
 
 @scanning()
-def scan(path: PathArg) -> Dataset:
-    """Recognises a list, a table, shards, a glob or a folder's layout, taking the training split of several."""
+def scan(path: PathArg, *, split: str | None = None) -> Dataset:
+    """Recognises a list, a table, shards, a glob or a folder's layout.
+
+    Of several splits it takes `split`, by default the training one. `Dataset.left_out` lists what it passed over.
+    """
     path = absolute(path)
+    if split is not None and not (isinstance(split, str) and split):
+        raise refusal(f'split must be a name such as "val"; got {split!r}.')
+    choice = SplitChoice(split)
+    data = _scan_path(path, choice)
+    return _rows_of_split(data, path, choice) if choice.pending else data
+
+
+def _scan_path(path: str, choice: SplitChoice) -> Dataset:
     if path.lower().endswith(containers.TABLES):
         return scan_table(path)
     if path.lower().endswith(SHARDS) and (
@@ -44,68 +58,250 @@ def scan(path: PathArg) -> Dataset:
     if is_glob(path) or (is_image(path) and not tree.is_dir(path)):
         return scan_files(path)
     if tree.exists(path) and not tree.is_dir(path):
-        return scan_csv(path) if path.lower().endswith((".csv", ".tsv")) else scan_list(path)
-    return _scan_folder(existing_folder(path), depth=4)
+        return found_lists.read(path)
+    return noting_the_rest(_scan_folder(existing_folder(path), choice, _DEPTH, None), path)
 
 
-def _scan_folder(folder: str, depth: int) -> Dataset:
-    inner = paired_subfolder(folder)
-    if (paired := scan_beside(tree.join(folder, inner) if inner else folder)) is not None:
-        return paired
-    loose = list(glimpse(folder, depth=0))
-    inside = [tree.join(folder, name) for name in subfolders(folder)]
-    tree.expect_listing(inside)
-    filled = list(filter(has_images, inside))
-    if not filled and (packed := _scan_packed(folder, inside, len(loose))) is not None:
-        return packed
-    # A few pictures beside the sub-folders, such as a preview, do not make this a folder of files.
-    flat = len(list(islice(chain.from_iterable(map(glimpse, filled)), len(loose) + 1))) <= len(loose)
-    split = None if flat else training_split(folder)
-    # A manifest knows the labels that a single folder of images cannot show.
-    if len(filled) <= 1 or (split and not subfolders(tree.join(folder, split))):
-        for name in _MANIFESTS:
-            if tree.is_file(manifest := tree.join(folder, name)):
-                return scan(manifest)
-    if split and depth:
-        return _scan_folder(tree.join(folder, split), depth - 1)
-    sample = loose if flat else list(glimpse(filled[0], depth=0))
-    if _is_episode(sample):
-        return (
-            scan_pairs(folder, folder, image_suffix="rgb.png", mask_suffix="mask.png")
-            if flat
-            else scan_episodes(folder)
-        )
-    if suffix := _mask_suffix(sample):
-        return scan_pairs(folder, folder, mask_suffix=suffix)
-    if flat:
-        return scan_files(folder)
-    # A lone sub-folder is a wrapper, such as unpacking an archive leaves, unless it could be a class.
-    if len(filled) == 1 and depth and (not sample or tree.split(filled[0])[1].lower() in ("images", "imgs")):
-        return _scan_folder(filled[0], depth - 1)
-    return scan_classes(folder)
+def _scan_folder(path: str, choice: SplitChoice, depth: int, annotations: Annotations | None) -> Dataset:
+    names = subfolders(path)
+    if (known := scan_known_tree(path, names, choice)) is not None:
+        return found_lists.narrowed(known, path, choice) if choice.pending else known
+    return _Folder(path, names, choice, depth, annotations).scan()
 
 
-def _scan_packed(folder: str, inside: list[str], loose: int) -> Dataset | None:
-    """Tables or shards, here or in the sub-folder that Hugging Face or a split puts them in."""
-    if containers.enter(folder)[0]:
-        return None
-    for place in folder, *(path for path in inside if tree.split(path)[1].lower() in ("data", "train")):
-        # Beside images, a table may be about anything.
-        if not loose and (tables := training_ones(parts_in(place, containers.TABLES))):
-            return scan_table(tables)
-        if len(shards := training_ones(parts_in(place, SHARDS))) > loose:
-            return scan_shards(shards) if len(shards) > 1 else scan(shards[0])
-    return None
+class _Folder:
+    """A folder that is no known tree of images and masks. Each other explanation is tried in turn."""
+
+    def __init__(
+        self, path: str, names: list[str], choice: SplitChoice, depth: int, annotations: Annotations | None
+    ) -> None:
+        self.path, self.names, self.choice, self.depth = path, names, choice, depth
+        files = [name for name in tree.file_names(path) if not is_clutter(name)]
+        self.loose = list(filter(is_image, files))
+        self.others = [name for name in files if not is_image(name)] if len(self.loose) < len(files) else []
+        self.inside = [tree.join(path, name) for name in names]
+        tree.expect_listing(self.inside)
+        self.filled = list(filter(has_images, self.inside))
+        self.filled_names = [tree.split(folder)[1] for folder in self.filled]
+        # A few pictures beside the sub-folders, such as a preview, do not make this a folder of files.
+        below = islice(chain.from_iterable(map(glimpse, self.filled)), len(self.loose) + 1)
+        self.flat = len(list(below)) <= len(self.loose)
+        bare = sorted(set(names).difference(self.filled_names))
+        self.annotations = annotations_in(path, files, self.loose, bare) or annotations
+
+    def scan(self) -> Dataset:
+        if not self.filled and (parts := packed_parts(self.path, self.inside, len(self.loose), self.choice)):
+            if parts[0].lower().endswith(containers.TABLES):
+                return scan_table(parts)
+            return scan_shards(parts) if len(parts) > 1 else _scan_path(parts[0], self.choice)
+        splits = self._splits()
+        if (listed := self._from_list(splits if self.filled else [])) is not None:
+            return listed
+        if splits and self.depth:
+            return self._enter_split(splits)
+        sample = self.loose if self.flat else list(glimpse(self.filled[0], depth=0))
+        if _is_episode(sample):
+            if self.flat:
+                return scan_pairs(self.path, self.path, image_suffix="rgb.png", mask_suffix="mask.png")
+            return scan_episodes(self.path)
+        suffix, pairs = _mask_suffix(sample)
+        if pairs:
+            return scan_pairs(self.path, self.path, mask_suffix=suffix)
+        if self.flat:
+            return self._as_files(suffix)
+        lone = self.filled_names[0] if len(self.filled) == 1 and self.depth else None
+        # A lone sub-folder is a wrapper, such as unpacking an archive leaves, unless it could be a class.
+        if lone and (not sample or lone.lower() in ("images", "imgs")):
+            return self._enter(lone)
+        return self._as_classes(lone)
+
+    def _splits(self) -> list[str]:
+        if "dataset_dict.json" in self.others and not self.filled:  # Hugging Face's splits may have any names
+            return self.names
+        if self.flat and self.loose:
+            return []
+        # Beside other folders a lone "train" may be a class, but not if the user calls it a split.
+        asked = self.choice.matching(filter(is_split, self.filled_names)) if self.choice.pending else []
+        return split_folders(self.path, self.names) or [name for name in asked if subfolders(self._at(name))]
+
+    def _at(self, name: str) -> str:
+        return tree.join(self.path, name)
+
+    def _enter(self, name: str) -> Dataset:
+        return _scan_folder(self._at(name), self.choice, self.depth - 1, self.annotations)
+
+    def _enter_split(self, splits: list[str]) -> Dataset:
+        asked = self.choice.pending
+        data = self._enter(name := self.choice.take(self.path, splits))
+        table, training = data._table, [one for one in splits if split_of(one) == "train"]
+        if not table.columns and not table.has_masks:
+            lists = [file for file in found_lists.split_lists(self.others) if split_of(file) == split_of(name)]
+            found_lists.warn_if_unread(self.path, lists, self.filled, self._at(name), "scan_files")
+        elif asked and data.classes and not table.lists and training and name not in training:
+            inner = tree.relative(table.root, self._at(name))
+            if tree.is_dir(twin := tree.join(self._at(training[0]), inner).rstrip("/")):
+                return _numbered_as(data, subfolders(twin), twin)
+        return data
+
+    def _from_list(self, splits: list[str]) -> Dataset | None:
+        """A list knows the labels that a single folder of images, or one for each split, cannot show."""
+        usual = [name for name in found_lists.USUAL if name in self.others]
+        by_split = found_lists.split_lists(self.others)
+        if not usual and not by_split:
+            return None
+        if splits:
+            asked = self.choice.pending
+            chosen = self.choice.matching(splits) if asked else [self.choice.take(self.path, splits)]
+            if chosen and subfolders(self._at(chosen[0])):
+                return None
+        elif len(self.filled) > 1 and not (self.choice.pending and by_split):
+            if splits_among(self.filled_names) or all(map(_names_a_role, self.filled_names)):
+                usual += [name for name in by_split if split_of(name) == "train"]
+            elif metadata := found_lists.hugging_face_metadata(self.path, self.others):
+                return self._from_metadata(metadata)
+            else:
+                return None
+        if self.choice.pending:
+            return self._from_list_of_split(usual, by_split, splits or splits_among(self.filled_names))
+        return self._read(usual[0]) if usual else None
+
+    def _from_list_of_split(self, usual: list[str], by_split: list[str], folders: list[str]) -> Dataset | None:
+        own = [tree.join(self._at(name), "") for name in self.choice.matching(folders)]
+        if self.choice.matching(by_split) or (by_split and not own):
+            name = self.choice.take_all(self.path, by_split if self.choice.matching(by_split) else by_split + folders)[
+                0
+            ]
+            data = self._read(name)
+            training = [one for one in by_split if split_of(one) == "train"]
+            if not data.classes or not training or name in training:
+                return data
+            with collecting():  # the training list's faults are not this split's
+                classes = self._read(training[0]).classes
+            return _numbered_as(data, classes or [], self._at(training[0]))
+        if not (general := [name for name in usual if name not in by_split]):
+            return None
+        data = self._read(general[0])
+        if not folders or "split" in data._table.columns:
+            return data
+        if tree.join(data._table.root, "") in own:
+            self.choice.settled = True
+        # A manifest may not reach this split, whose folder then stands alone.
+        return data if any(path.startswith(tuple(own)) for path in data._table.all_paths()) else None
+
+    def _read(self, name: str) -> Dataset:
+        file = self._at(name)
+        root = found_lists.root_of(file, self.filled) if self.filled else self.path
+        if self.annotations and root is None:
+            raise self.annotations.error(self._image_folder())
+        data = found_lists.read(file, root)
+        if self.annotations and not data._table.columns and not data._table.has_masks:
+            self.annotations.warn("scan", file)
+        return data
+
+    def _from_metadata(self, name: str) -> Dataset:
+        data = found_lists.read(file := tree.join(self.path, name))
+        if "label" not in data._table.columns and not self.flat:
+            cause = f"The rows come from {file}, which has no labels; the folders beside it were not taken for classes."
+            fix = f"For the manifest, call pf.scan({file!r}). For classes, call pf.scan_classes({self.path!r})."
+            doubt("unsure-layout", file, cause, fix)
+        return found_lists.in_class_order(data)
+
+    def _as_files(self, mask_suffix: str) -> Dataset:
+        data = scan_files(self.path)
+        alone = f"If all are images, call pf.scan_files({self.path!r})."
+        if self.annotations:
+            self.annotations.warn("scan_files", self.path)
+        elif mask_suffix:
+            call = skipping_call("scan_pairs", self.path, self.path, mask_suffix=mask_suffix)
+            cause = f"A few files in {self.path} end in {mask_suffix!r} like masks, and were taken for images."
+            doubt("unsure-layout", self.path, cause, f"For the pairs, call {call}. {alone}")
+        elif masks := next((path for path in self.filled if MASK_LIKE.match(tree.split(path)[1].lower())), None):
+            cause = f"The files in {masks} may be masks, and were taken for images."
+            call = skipping_call("scan_pairs", self.path, masks)
+            doubt("unsure-layout", masks, cause, f"For the pairs, call {call}. {alone}")
+        return data
+
+    def _as_classes(self, lone: str | None) -> Dataset:
+        splits = splits_among(self.filled_names)
+        if not splits and not self.annotations:  # a "train" among other folders, unless it has objects of its own
+            inner = (self._at(name) for name in self.filled_names if split_of(name) == "train" and is_split(name))
+            self.annotations = next(filter(None, map(_annotations_of, inner)), None)
+        if self.annotations and (
+            lone or splits or self.annotations.path in self.inside or any(map(IMAGES.fullmatch, self.filled_names))
+        ):
+            raise self.annotations.error(self._image_folder())
+        if splits and self.depth:
+            return self._enter_split(splits)
+        if lone and IMAGES.fullmatch(lone):
+            return self._enter(lone)
+        report = Report(self.path)
+        folders = walk(self.path, report)
+        examine(self.path, folders)
+        data = as_classes(self.path, folders, report, None)
+        if self.annotations:
+            self.annotations.warn("scan_classes", self.path)
+        else:
+            lists = [name for name in found_lists.USUAL if name in self.others]
+            found_lists.warn_if_unread(self.path, lists, self.filled, self.path, "scan_classes")
+        return data
+
+    def _image_folder(self) -> str:
+        """The folder to name in advice: the wanted split's, or the one that is named for images."""
+        splits = splits_among(self.filled_names)
+        likely = self.choice.matching(splits) or [name for name in splits if split_of(name) == "train"] or splits
+        likely += [name for name in self.filled_names if IMAGES.fullmatch(name) or len(self.filled) == 1]
+        return tree.join(self.path, likely[0]) if likely else self.path
+
+
+def _numbered_as(data: Dataset, classes: list[str], training: str) -> Dataset:
+    """A split that lacks a class must still give each label the meaning that it has in training."""
+    table, numbers = data._table, {name: number for number, name in enumerate(classes)}
+    labels = table.columns["label"]
+    if not classes or classes == data.classes or isinstance(labels, Text) or labels.ndim != 1:
+        return data
+    if extra := [name for name in table.classes or () if name not in numbers]:
+        cause = f"{table.root} has the class {extra[0]!r}, which {training} lacks, so their labels differ."
+        doubt("unsure-labels", table.root, cause, "Give the same classes= to scan_classes or scan_csv for both.")
+        return data
+    labels = np.array([numbers[name] for name in table.classes or ()], np.int64)[labels]
+    return Dataset(replace(table, columns={**table.columns, "label": labels}, classes=tuple(classes)))
+
+
+def _annotations_of(folder: str) -> Annotations | None:
+    files = list(tree.file_names(folder))
+    return annotations_in(folder, files, list(filter(is_image, files)), [])
+
+
+def _names_a_role(name: str) -> bool:
+    return is_split(name) or IMAGES.fullmatch(name) is not None
 
 
 def _is_episode(names: list[str]) -> bool:
     return all(any(name.lower().endswith(suffix) for name in names) for suffix in ("rgb.png", "mask.png"))
 
 
-def _mask_suffix(names: list[str]) -> str | None:
-    """The suffix that marks masks among their images, where a fair share of the files pair up by it."""
-    stems = set(map(stem, names))
+def _mask_suffix(names: list[str]) -> tuple[str, bool]:
+    """The suffix that marks masks among their images, if any, and whether a fair share of the files pair up by it."""
+    stems, rare = set(map(stem, names)), ""
     for suffix in _MASK_SUFFIXES:
-        if 4 * sum(name + suffix in stems for name in stems) > len(stems):
-            return suffix
-    return None
+        count = sum(name + suffix in stems for name in stems)
+        if 4 * count > len(stems):
+            return suffix, True
+        rare = rare or suffix * bool(count)
+    return rare, False
+
+
+def _rows_of_split(data: Dataset, path: str, choice: SplitChoice) -> Dataset:
+    """Where no file or folder was chosen for the split, a manifest's column or its rows' folders may tell it."""
+    table, rows = data._table, np.arange(len(data))
+    if "split" in table.columns and isinstance(column := table.column("split"), Text):
+        splits = column.take(rows)
+    elif choice.matching([path]):
+        return data
+    else:
+        tops = (name.partition("/")[0] for name in table.names(rows)) if table.lists else ()
+        splits = [top if is_split(top) else "" for top in tops]
+    wanted = choice.take_all(path, sorted(set(splits) - {""}))
+    chosen = np.isin(splits, wanted)
+    others = {("another split", table.root): table.names(rows[~chosen])}
+    return Dataset(table.subset(rows[chosen]).leaving_out(others))

@@ -1,0 +1,86 @@
+"""Telling detection datasets and labelling tools' exports by their annotation files, which no scan reads."""
+
+from __future__ import annotations
+
+import re
+from itertools import chain, islice
+from typing import NamedTuple
+
+from pixfeed.datasets.layouts.peeking import glimpse, opening, subfolders
+from pixfeed.datasets.naming import stem
+from pixfeed.datasets.problems import doubt, refusal
+from pixfeed.errors import PixfeedError
+from pixfeed.storage import tree
+
+_YOLO, _COCO, _VOC = "YOLO labels", "COCO annotations", "Pascal VOC annotations"
+_YOLO_ROW = r"\A\s*\d+(?:[ \t]+[-\d.e]+){4,}\s"
+
+_BY_FILE = {
+    r".*\.coco\.json|(?:instances|person_keypoints)(?:_.*)?\.json": _COCO,
+    r"obj\.names|_darknet\.labels": _YOLO,
+    r"annotations\.xml": "CVAT annotations",
+    r"_?annotations(?:\.createml)?\.json|via_.*\.json": "a labelling tool's annotations",
+}
+_BY_FOLDER = {
+    "labels": {".txt": _YOLO},
+    "annotations": {".json": _COCO, ".xml": _VOC},
+    "ann": {".json": "a labelling tool's annotations"},
+}
+# A file beside each image may as well be a caption, so its text decides.
+_BY_SIDECAR = {
+    ".txt": (_YOLO_ROW, _YOLO),
+    ".xml": (r"<annotation[\s>]", _VOC),
+    ".json": (r'"shapes"\s*:', "labelme annotations"),
+}
+_SIDECARS_READ = 3
+
+
+class Annotations(NamedTuple):
+    kind: str
+    path: str
+
+    def error(self, images: str) -> PixfeedError:
+        return refusal(f"{self._cause()} Its folders are not classes. {self._fix(images)}")
+
+    def warn(self, call: str, images: str) -> None:
+        fix = f"If the images are all you want, call pf.{call}({images!r})."
+        doubt("unsure-layout", self.path, f"{self._cause()} The rows come without them.", fix)
+
+    def _cause(self) -> str:
+        return f"{self.path} holds {self.kind}, which pixfeed does not read."
+
+    def _fix(self, images: str) -> str:
+        return f"For the images alone, call pf.scan_files({images!r})."
+
+
+def annotations_in(folder: str, files: list[str], images: list[str], bare: list[str]) -> Annotations | None:
+    """`files` and `images` are the folder's own. `bare` names its sub-folders that have no images."""
+    for name in bare:
+        for extension, kind in _BY_FOLDER.get(name.lower(), {}).items():
+            if _holds(tree.join(folder, name), extension):
+                return Annotations(kind, tree.join(folder, name))
+    if len(files) == len(images):
+        return None
+    others = sorted(set(files).difference(images))
+    for pattern, kind in _BY_FILE.items():
+        if found := next(filter(re.compile(pattern, re.IGNORECASE).fullmatch, others), None):
+            return Annotations(kind, tree.join(folder, found))
+    if "result.json" in others and tree.is_dir(tree.join(folder, "images")):  # as Label Studio exports COCO
+        return Annotations(_COCO, tree.join(folder, "result.json"))
+    stems = set(map(stem, images))
+    for extension, (pattern, kind) in _BY_SIDECAR.items():
+        sidecars = (name for name in others if name.endswith(extension) and name.removesuffix(extension) in stems)
+        for name in islice(sidecars, _SIDECARS_READ):
+            if re.search(pattern, opening(path := tree.join(folder, name)) + "\n"):
+                return Annotations(kind, path)
+    return None
+
+
+def _holds(folder: str, extension: str) -> bool:
+    """Looks one level down too, where the splits are. Text files must look like YOLO's, or be empty."""
+    places = chain([folder], (tree.join(folder, name) for name in subfolders(folder)[:_SIDECARS_READ]))
+    for place in places:
+        for name in islice(glimpse(place, 0, lambda name: name.lower().endswith(extension)), _SIDECARS_READ):
+            if extension != ".txt" or re.match(rf"{_YOLO_ROW}|\s*\Z", opening(tree.join(place, name)) + "\n"):
+                return True
+    return False

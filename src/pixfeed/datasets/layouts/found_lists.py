@@ -1,0 +1,108 @@
+"""The lists and manifests that lie in a dataset's folder, and the folder that their paths start from."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from pixfeed.datasets.dataset import Dataset
+from pixfeed.datasets.layouts.lists import scan_list
+from pixfeed.datasets.layouts.manifests import scan_csv
+from pixfeed.datasets.layouts.peeking import opening
+from pixfeed.datasets.layouts.split_names import SplitChoice, is_split, split_of
+from pixfeed.datasets.locating import Finder
+from pixfeed.datasets.naming import is_image
+from pixfeed.datasets.problems import doubt
+from pixfeed.fields import Mask
+from pixfeed.storage import tree
+
+USUAL = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt", "metadata.jsonl")
+_MANIFESTS = (".csv", ".tsv", ".jsonl")
+_LINES_TRIED = 4
+_CELLS_TRIED = 8
+_FOLDERS_TRIED = 4
+
+
+def read(file: str, root: str | None = None) -> Dataset:
+    return (scan_csv if file.lower().endswith(_MANIFESTS) else scan_list)(file, root)
+
+
+def split_lists(files: list[str]) -> list[str]:
+    """Such as val.txt and train_labels.csv, with manifests first."""
+    named = (
+        name for name in files if name.lower().endswith((*_MANIFESTS, ".txt")) and is_split(name.rpartition(".")[0])
+    )
+    return sorted(named, key=lambda name: (name.lower().endswith(".txt"), len(name), name))
+
+
+def hugging_face_metadata(folder: str, files: list[str]) -> str | None:
+    for name in "metadata.csv", "metadata.jsonl":
+        if name in files and re.search(r"\bfile_name\b", opening(tree.join(folder, name)).partition("\n")[0]):
+            return name
+    return None
+
+
+def root_of(file: str, filled: list[str]) -> str | None:
+    """Where the images that a list starts with are: in its own folder, or in one of the `filled` beside it."""
+    folder, name = tree.split(file)
+    lines = [line for line in opening(file, 16_384).splitlines() if line.strip() and not line.startswith("#")]
+    rows = [_cells(line) for line in lines[:_LINES_TRIED]]
+    own = [path for path in filled if split_of(path) == (split_of(name) or "train")]
+    roots = dict.fromkeys([folder, *own, *(filled if len(filled) <= _FOLDERS_TRIED else ())])
+    # A label such as 1 may name a file by chance, so the root that explains the most lines wins.
+    best, most = None, 0
+    for root in roots:
+        finder = Finder(root)
+        if (count := sum(any(map(finder.find, cells)) for cells in rows)) > most:
+            best, most = root, count
+        if most >= max(len(rows) - 1, 1):  # one may be the header
+            break
+    return best
+
+
+def _cells(line: str) -> list[str]:
+    """What may name the line's image. URLs are not tried: a look at a folder never goes to the network."""
+    cells = [cell.strip() for cell in re.split(r'[,;\t|"]', line)]
+    cells += [line.split()[0], line.rsplit(maxsplit=1)[0]]
+    cells = [cell for cell in dict.fromkeys(cells) if cell and ":/" not in cell and "\0" not in cell]
+    return (list(filter(is_image, cells)) or cells)[:_CELLS_TRIED]
+
+
+def warn_if_unread(folder: str, names: list[str], filled: list[str], taken: str, call: str) -> None:
+    """Where one of the lists names these images, but the folders gave the rows."""
+    for name in names[:2]:
+        if root := root_of(file := tree.join(folder, name), filled):
+            function = "scan_csv" if name.lower().endswith(_MANIFESTS) else "scan_list"
+            cause = f"{file} lists images, but the rows come from the folders of {taken}, without its labels."
+            fix = f"For the list, call pf.{function}({file!r}, {root!r}). For the folders, call pf.{call}({taken!r})."
+            return doubt("unsure-layout", file, cause, fix)
+    return None
+
+
+def narrowed(pairs: Dataset, folder: str, choice: SplitChoice) -> Dataset:
+    """The split of a tree of images and masks that a list beside them names, where there are such lists."""
+    if not (lists := split_lists(list(tree.file_names(folder)))):
+        return pairs
+    file, table = tree.join(folder, choice.take_all(folder, lists)[0]), pairs._table
+    listed = read(file, root_of(file, [table.root]))
+    if listed._table.has_masks:
+        return listed
+    rows = {path: row for row, path in enumerate(table.images(np.arange(len(table))))}
+    wanted = listed._table.images(np.arange(len(listed)))
+    if not rows.keys() >= set(wanted):  # it is about other images
+        return listed
+    return listed.with_columns(mask=Mask(table.paths("mask", np.array([rows[path] for path in wanted], np.int64))))
+
+
+def in_class_order(data: Dataset) -> Dataset:
+    """A manifest whose labels only repeat the folders' names gives the order that `scan_classes` does."""
+    table, classes = data._table, data.classes
+    labels = table.column("label") if classes else None
+    if classes is None or not isinstance(labels, np.ndarray) or labels.ndim != 1:
+        return data
+    names = table.names(np.arange(len(table)))
+    if any(name.partition("/")[0] != classes[label] for name, label in zip(names, labels.tolist(), strict=True)):
+        return data
+    keys = [(name.partition("/")[0], name.rpartition("/")[0], name) for name in names]
+    return data[sorted(range(len(keys)), key=keys.__getitem__)]
