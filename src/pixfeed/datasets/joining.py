@@ -22,7 +22,7 @@ from pixfeed.storage.remote import scanning
 
 Keyed = dict[str, list[str]]  # file names, by what an image's name and its partners' have in common
 
-TELL_TWINS_APART = 'Put the extension in the suffix, such as ".png", or rename one of the twins.'
+TELL_TWINS_APART = 'Rename one of the twins, or put the extension in the suffix, such as ".png".'
 
 
 def keyed(names: Iterable[str], suffix: str) -> Keyed:

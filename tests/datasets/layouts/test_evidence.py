@@ -145,6 +145,24 @@ def test_hugging_faces_metadata(make, write, rows):
     assert rows(data) == rows(advised(message, "scan")) == [("b/2.png", "x"), ("a/1.png", "y")]
 
 
+def test_metadata_about_something_else_changes_nothing(make, write):
+    root = make("c/a/1.png", "c/b/2.png", "f/1.png")
+    write("c/metadata.csv", "file_name,camera\n1.png,x\n")
+    write("f/metadata.jsonl", '{"camera": "x"}\n')
+    assert (pf.scan(root / "c").classes, len(pf.scan(root / "f"))) == (["a", "b"], 1)
+
+
+def test_images_too_deep_to_recognise(make, rows):
+    data, message = doubted(make("a/b/c/d/e/f/1.png"), "too deep")
+    assert rows(data) == rows(advised(message, "scan_files")) == [("a/b/c/d/e/f/1.png",)]
+
+
+def test_cvats_yolo_export(make, write, rows):
+    root = make("obj.names", "obj_train_data/a.jpg", "obj_train_data/a.txt")
+    write("train.txt", "data/obj_train_data/a.jpg\n")
+    assert rows(advised(refused(root, "YOLO"), "scan_files")) == [("obj_train_data/a.jpg",)]
+
+
 def test_a_dataset_saved_to_disk_after_a_map(make, write):
     pa = pytest.importorskip("pyarrow")
     root = make("dataset_dict.json", "train/", "holdout/")
@@ -219,6 +237,8 @@ def test_masks_are_not_a_class(make, rows, files):
         (["images/1.png", "previews/2.png"], "usual name"),
         (["train/a/1.png", "train/b/1.png", "extra/2.png"], "looks like a split"),
         (["nut/train/1.png", "nut/test/1.png", "cap/train/1.png"], "now mixed"),
+        (["bus/JPEGImages/1.jpg", "car/JPEGImages/1.jpg"], "dataset of its own"),
+        (["data/preview.png", "data/a/1.png", "data/b/1.png"], "only one"),
         (["HR/1.png", "LR/1.png"], "same names"),
     ],
 )
@@ -324,7 +344,7 @@ def test_no_real_dataset_warns(shared):
             try:
                 pf.scan(folder)
             except pf.PixfeedError as error:
-                if "Found no images" not in str(error):
+                if "Found no images" not in str(error) and "ImageSets" not in folder.parts:  # ids, and no images
                     refusals.add(folder.name)
         assert not caught, folder
     assert refusals == {"bccd", "coco", "labelme-coco", "levir", "yolo", "yolo-polygons"}

@@ -17,7 +17,7 @@ from pixfeed.datasets.problems import doubt
 from pixfeed.fields import Mask
 from pixfeed.storage import tree
 
-USUAL = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt", "metadata.jsonl")
+USUAL = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt")
 _MANIFESTS = (".csv", ".tsv", ".jsonl")
 _LINES_TRIED = 4
 _CELLS_TRIED = 8
@@ -37,8 +37,10 @@ def split_lists(files: list[str]) -> list[str]:
 
 
 def hugging_face_metadata(folder: str, files: list[str]) -> str | None:
-    for name in "metadata.csv", "metadata.jsonl":
-        if name in files and re.search(r"\bfile_name\b", opening(tree.join(folder, name)).partition("\n")[0]):
+    """A metadata file whose `file_name` column leads from its folder to images."""
+    for name in (name for name in ("metadata.csv", "metadata.jsonl") if name in files):
+        file = tree.join(folder, name)
+        if re.search(r"\bfile_name\b", opening(file).partition("\n")[0]) and root_of(file, []):
             return name
     return None
 

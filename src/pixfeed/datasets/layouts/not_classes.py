@@ -36,7 +36,8 @@ def _refuse_trees(root: str, children: dict[str, set[str]]) -> None:
     trees = []
     for folder, names in sorted(children.items()):
         lowered = {name.lower() for name in names}
-        if lowered & {"jpegimages", "leftimg8bit"} or any(lowered.intersection(mask_names(name)) for name in names):
+        voc = "jpegimages" in lowered and (len(names) > 1 or "voc" in folder.lower())
+        if voc or "leftimg8bit" in lowered or any(lowered.intersection(mask_names(name)) for name in names):
             trees.append(tree.join(root, folder))
     if trees:
         more = f" and {len(trees) - _LISTED:,} more" * (len(trees) > _LISTED)
@@ -78,6 +79,8 @@ def _other_meaning(root: str, folders: Folders, tops: list[str], children: dict[
         # A bare "train" may be a vehicle, and "valid" a verdict.
         if is_split(name) and (not folders[name] or not SPLIT.fullmatch(name.lower())):
             return f"{name} looks like a split, which pf.scan({tree.join(root, name)!r}) reads"
+        if "JPEGImages" in children.get(name, ()):
+            return f"{name} looks like a Pascal VOC dataset of its own"
         inner = sorted(child for child in children.get(name, ()) if SPLIT.fullmatch(child.lower()))
         if len(set(map(split_of, inner))) > 1:
             return f"{name} holds the splits {inner}, which are now mixed"

@@ -27,6 +27,7 @@ from pixfeed.datasets.naming import PathArg, absolute, existing_folder, is_clutt
 from pixfeed.datasets.problems import Report, collecting, doubt, refusal
 from pixfeed.datasets.text import Text
 from pixfeed.datasets.walking import walk
+from pixfeed.errors import PixfeedError
 from pixfeed.storage import containers, tree
 from pixfeed.storage.remote import scanning
 
@@ -108,7 +109,7 @@ class _Folder:
         if pairs:
             return scan_pairs(self.path, self.path, mask_suffix=suffix)
         if self.flat:
-            return self._as_files(suffix)
+            return self._as_files(suffix) if self.loose else self._out_of_sight()
         lone = self.filled_names[0] if len(self.filled) == 1 and self.depth else None
         # A lone sub-folder is a wrapper, such as unpacking an archive leaves, unless it could be a class.
         if lone and (not sample or lone.lower() in ("images", "imgs")):
@@ -145,7 +146,8 @@ class _Folder:
 
     def _from_list(self, splits: list[str]) -> Dataset | None:
         """A list knows the labels that a single folder of images, or one for each split, cannot show."""
-        usual = [name for name in found_lists.USUAL if name in self.others]
+        metadata = found_lists.hugging_face_metadata(self.path, self.others)
+        usual = [name for name in (*found_lists.USUAL, metadata) if name and name in self.others]
         by_split = found_lists.split_lists(self.others)
         if not usual and not by_split:
             return None
@@ -157,7 +159,7 @@ class _Folder:
         elif len(self.filled) > 1 and not (self.choice.pending and by_split):
             if splits_among(self.filled_names) or all(map(_names_a_role, self.filled_names)):
                 usual += [name for name in by_split if split_of(name) == "train"]
-            elif metadata := found_lists.hugging_face_metadata(self.path, self.others):
+            elif metadata:
                 return self._from_metadata(metadata)
             else:
                 return None
@@ -191,9 +193,12 @@ class _Folder:
     def _read(self, name: str) -> Dataset:
         file = self._at(name)
         root = found_lists.root_of(file, self.filled) if self.filled else self.path
-        if self.annotations and root is None:
-            raise self.annotations.error(self._image_folder())
-        data = found_lists.read(file, root)
+        try:
+            data = found_lists.read(file, root)
+        except PixfeedError:
+            if self.annotations and root is None:  # Darknet's lists start from the trainer's own folder
+                raise self.annotations.error(self._image_folder()) from None
+            raise
         if self.annotations and not data._table.columns and not data._table.has_masks:
             self.annotations.warn("scan", file)
         return data
@@ -221,6 +226,21 @@ class _Folder:
             doubt("unsure-layout", masks, cause, f"For the pairs, call {call}. {alone}")
         return data
 
+    def _out_of_sight(self) -> Dataset:
+        """Any images lie deeper than a glimpse goes. Wrappers around a known tree may be why."""
+        folder, names = self.path, self.names
+        for _ in range(self.depth):
+            if len(names) != 1:
+                break
+            names = subfolders(folder := tree.join(folder, names[0]))
+            if (known := scan_known_tree(folder, names, self.choice)) is not None:
+                return known
+        data = scan_files(self.path)
+        cause = f"The images in {self.path} lie too deep for a layout to be recognised, so all were taken alike."
+        fix = f"Scan the dataset's own folder or, if that is right, call pf.scan_files({self.path!r})."
+        doubt("unsure-layout", self.path, cause, fix)
+        return data
+
     def _as_classes(self, lone: str | None) -> Dataset:
         splits = splits_among(self.filled_names)
         if not splits and not self.annotations:  # a "train" among other folders, unless it has objects of its own
@@ -242,7 +262,8 @@ class _Folder:
             self.annotations.warn("scan_classes", self.path)
         else:
             lists = [name for name in found_lists.USUAL if name in self.others]
-            found_lists.warn_if_unread(self.path, lists, self.filled, self.path, "scan_classes")
+            roots = [self._at(name) for name in self.filled_names if _names_a_role(name)]
+            found_lists.warn_if_unread(self.path, lists, roots, self.path, "scan_classes")
         return data
 
     def _image_folder(self) -> str:
