@@ -21,6 +21,7 @@ _BY_FILE = {
     r"annotations\.xml": "CVAT annotations",
     r"_?annotations(?:\.createml)?\.json|via_.*\.json": "a labelling tool's annotations",
 }
+_ANY_FILE = re.compile("|".join(_BY_FILE), re.IGNORECASE)
 _BY_FOLDER = {
     "labels": {".txt": _YOLO},
     "annotations": {".json": _COCO, ".xml": _VOC},
@@ -62,8 +63,9 @@ def annotations_in(folder: str, files: list[str], images: list[str], bare: list[
     if len(files) == len(images):
         return None
     others = sorted(set(files).difference(images))
+    named = list(filter(_ANY_FILE.fullmatch, others))
     for pattern, kind in _BY_FILE.items():
-        if found := next(filter(re.compile(pattern, re.IGNORECASE).fullmatch, others), None):
+        if found := next(filter(re.compile(pattern, re.IGNORECASE).fullmatch, named), None):
             return Annotations(kind, tree.join(folder, found))
     if "result.json" in others and tree.is_dir(tree.join(folder, "images")):  # as Label Studio exports COCO
         return Annotations(_COCO, tree.join(folder, "result.json"))

@@ -10,7 +10,7 @@ from pixfeed.datasets.dataset import Dataset
 from pixfeed.datasets.layouts.lists import scan_list
 from pixfeed.datasets.layouts.manifests import scan_csv
 from pixfeed.datasets.layouts.peeking import opening
-from pixfeed.datasets.layouts.split_names import SplitChoice, is_split, split_of
+from pixfeed.datasets.layouts.split_names import SPLIT, SplitChoice, is_split, split_of
 from pixfeed.datasets.locating import Finder
 from pixfeed.datasets.naming import is_image
 from pixfeed.datasets.problems import doubt
@@ -30,9 +30,8 @@ def read(file: str, root: str | None = None) -> Dataset:
 
 def split_lists(files: list[str]) -> list[str]:
     """Such as val.txt and train_labels.csv, with manifests first."""
-    named = (
-        name for name in files if name.lower().endswith((*_MANIFESTS, ".txt")) and is_split(name.rpartition(".")[0])
-    )
+    likely = (name for name in files if SPLIT.search(name.lower()) and name.lower().endswith((*_MANIFESTS, ".txt")))
+    named = (name for name in likely if is_split(name.rpartition(".")[0]))
     return sorted(named, key=lambda name: (name.lower().endswith(".txt"), len(name), name))
 
 

@@ -146,7 +146,9 @@ class _Folder:
 
     def _from_list(self, splits: list[str]) -> Dataset | None:
         """A list knows the labels that a single folder of images, or one for each split, cannot show."""
-        metadata = found_lists.hugging_face_metadata(self.path, self.others)
+        # Looking into a file costs a download on a store, so it is done only where it can change the choice.
+        matters = len(self.filled) > 1 or "metadata.jsonl" in self.others
+        metadata = found_lists.hugging_face_metadata(self.path, self.others) if matters else None
         usual = [name for name in (*found_lists.USUAL, metadata) if name and name in self.others]
         by_split = found_lists.split_lists(self.others)
         if not usual and not by_split:
