@@ -43,7 +43,7 @@ class Receiver(Protocol):
 
 class Stream:
     _local_ranks = 0  # among which the machine was last shared out; 0 until this process has looked
-    _default_threads = 1
+    _threads = 1
 
     def __init__(self, builder: BatchBuilder, sharding: Sharding, limits: Limits, stats: Stats) -> None:
         self.builder, self.limits, self.stats = builder, limits, stats
