@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pixfeed.audit.census import Census
 from pixfeed.audit.findings import counted
 from pixfeed.audit.subject import Labelling
-from pixfeed.datasets.problems import printable
+from pixfeed.errors import printable
 from pixfeed.viewing.overlay import id_color
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 400

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from pixfeed.datasets.problems import printable
+from pixfeed.errors import printable
 
 Severity = Literal["error", "warning"]
 

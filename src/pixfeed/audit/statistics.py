@@ -14,10 +14,10 @@ from pixfeed.audit.measures import Measured, moments, rendered
 from pixfeed.audit.subject import Labelling, Source, Subject, subject_of
 from pixfeed.audit.survey import Chunk, Measure, survey
 from pixfeed.audit.weights import class_weights
-from pixfeed.datasets.problems import printable, refusal
+from pixfeed.datasets.problems import refusal
 from pixfeed.engine.reading import Samples, Slots
 from pixfeed.engine.workers import Engine, Work
-from pixfeed.errors import Fault, Faults, PixfeedError, warn
+from pixfeed.errors import Fault, Faults, PixfeedError, printable, warn
 from pixfeed.pixel_types import TYPES, WHITE
 from pixfeed.progress import progress_bar
 

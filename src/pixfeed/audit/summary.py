@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pixfeed.audit.census import Census
 from pixfeed.audit.findings import KINDS, Finding, counted
 from pixfeed.audit.subject import Labelling
-from pixfeed.datasets.problems import printable
+from pixfeed.errors import printable
 
 EXAMPLES = 5
 

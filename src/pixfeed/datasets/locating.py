@@ -91,7 +91,8 @@ class Finder:
         files = self._stems[start].get(composed(stem(name[len(start) :])), "").split("/")[1:]
         if is_image(name):
             files = [file for file in files if composed(start + file) == composed(name)]
-        if files:
+        if files:  # an id means the everyday file, where a JPEG 2000 master lies beside it
+            files = [file for file in files if not file.lower().endswith(".jp2")] or files
             return [start + file for file in sorted(files)]
         return [spelling for spelling in {name, composed(name), decomposed(name)} if self.is_file(spelling)][:1]
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
 
-from pixfeed.errors import PixfeedError, warn
+from pixfeed.errors import PixfeedError, printable, warn
 from pixfeed.storage import tree
 
 Kind = Literal["orphan", "twin", "missing", "empty-class", "bad-line"]
@@ -41,13 +41,6 @@ def collecting() -> Iterator[list[Problem]]:
         yield problems
     finally:
         _collected.reset(token)
-
-
-def printable(text: str) -> str:
-    """Escapes what a terminal would obey or could not encode."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def refusal(message: str) -> PixfeedError:

@@ -33,6 +33,8 @@ def episodes(root: PathLike, save_dir: PathLike | None = None, **options: Any) -
     With `save_dir`, the episodes' folders are made there, and `save_path` says where each result belongs.
     """
     dataset, folders = pf.scan_episodes(root), set()
+    if "mask_path" not in dataset[0]:
+        raise pf.PixfeedError(f"{root} has no <frame>mask.png files. For frames alone, use pf.scan_episodes.")
     if save_dir is not None:
         if Path(save_dir).resolve() == Path(root).resolve():
             raise pf.PixfeedError(f"save_dir is {root} itself, so results would replace the frames. Choose another.")

@@ -18,7 +18,7 @@ from pixfeed.fields import Mask
 from pixfeed.storage import tree
 
 USUAL = ("train.csv", "train.txt", "labels.csv", "metadata.csv", "manifest.csv", "list.txt")
-_MANIFESTS = (".csv", ".tsv", ".jsonl")
+_MANIFESTS = (".csv", ".tsv", ".jsonl", ".ndjson")
 _LINES_TRIED = 4
 _CELLS_TRIED = 8
 _FOLDERS_TRIED = 4

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -41,20 +42,20 @@ def scan(path: PathArg, *, split: str | None = None) -> Dataset:
 
     Of several splits it takes `split`, by default the training one. `Dataset.left_out` lists what it passed over.
     """
-    path = absolute(path)
+    given, path = path, absolute(path)
     if split is not None and not (isinstance(split, str) and split):
         raise refusal(f'split must be a name such as "val"; got {split!r}.')
     choice = SplitChoice(split)
-    data = _scan_path(path, choice)
+    # Each part of a list of shards has a path of its own.
+    several = (text := os.fsdecode(given)).lower().rstrip("}").endswith(SHARDS) and has_range(text)
+    data = scan_shards(given) if several else _scan_path(path, choice)
     return _rows_of_split(data, path, choice) if choice.pending else data
 
 
 def _scan_path(path: str, choice: SplitChoice) -> Dataset:
     if path.lower().endswith(containers.TABLES):
         return scan_table(path)
-    if path.lower().endswith(SHARDS) and (
-        has_range(path) or is_glob(path) or (tree.is_file(path) and has_labels(path))
-    ):
+    if path.lower().endswith(SHARDS) and (is_glob(path) or (tree.is_file(path) and has_labels(path))):
         return scan_shards(path)
     if is_glob(path) or (is_image(path) and not tree.is_dir(path)):
         return scan_files(path)
