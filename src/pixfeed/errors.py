@@ -25,7 +25,7 @@ class PixfeedError(Exception):
     """
 
     def __init__(self, *args: object, kind: FaultKind | None = None) -> None:
-        super().__init__(*(_printable_lines(text) if isinstance(text, str) else text for text in args))
+        super().__init__(*(printable_lines(text) if isinstance(text, str) else text for text in args))
         self.kind = kind
 
 
@@ -83,7 +83,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char in _HARMLESS else ascii(char)[1:-1] for char in text)
 
 
-def _printable_lines(text: str) -> str:
+def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
@@ -99,4 +99,4 @@ def warn(message: str) -> None:
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("pixfeed."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(_printable_lines(message), PixfeedWarning, stacklevel=level)
+    warnings.warn(printable_lines(message), PixfeedWarning, stacklevel=level)

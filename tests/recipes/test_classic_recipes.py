@@ -258,8 +258,10 @@ def test_errors_say_what_is_wrong(tmp_path):
     (empty := tmp_path / "empty").mkdir()
     shutil.copytree(TF1 / "glands", broken := tmp_path / "glands")
     (broken / "segments_test/b_anno.png").unlink()
+    save(tmp_path / "frames/walk/1rgb.png", noise(2, 2))
     listed = TF1 / "deeplab", TF1 / "deeplab/list.txt"
     for call, message in [
+        (lambda: recipes.episodes(tmp_path / "frames"), "no <frame>mask.png"),
         (lambda: recipes.episodes(empty), "no images in .*empty"),
         (lambda: recipes.class_arrays(empty, 8), "no images in .*empty"),
         (lambda: recipes.keras_inference(empty, 8, batch_size=1), "no images in .*empty"),

@@ -106,6 +106,7 @@ def test_a_missing_shard_is_an_error(shards):
         "@/train-{000,00{1,2}}.tar",
         "@/train-{{000..001},002}.tar",
         "@/{train-000,train-{001..002}}.tar",
+        "@/{train-000.tar,train-{001..002}.tar}",
         "@/train-000.tar::@/train-{001..002}.tar",
         "@/train-{000,001}.tar::@/train-002.tar",
     ],

@@ -18,7 +18,7 @@ import typer
 import pixfeed as pf
 from pixfeed import recipes
 from pixfeed import transforms as T
-from pixfeed.datasets import problems
+from pixfeed.errors import printable_lines
 from pixfeed.recipes.classic import class_batches
 from pixfeed.storage.atomic import whole_file
 
@@ -36,13 +36,8 @@ DecodeOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
-def printable(text: str) -> str:
-    """With control characters and stray bytes spelt out, so that a file's name cannot command a terminal."""
-    return "\n".join(map(problems.printable, text.split("\n")))
-
-
 def say(text: str = "", *, error: bool = False) -> None:
-    print(printable(text), file=sys.stderr if error else sys.stdout)
+    print(printable_lines(text), file=sys.stderr if error else sys.stdout)
 
 
 def say_json(value: Any) -> None:
