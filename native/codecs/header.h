@@ -25,7 +25,7 @@ struct Reading {
   bool whole = false;  // decode at once and entirely, for a file that is rendered more than once
   int64_t max_pixels = int64_t(1) << 28;
   bool defers = false;  // leaves every file to Python
-  // Keeps the bytes of PNGs for Python to look over: 1 for those with 16 bits or transparency, 2 for all.
+  // Keeps the bytes of PNGs for Python to look over: 1 for those with 16 bits, transparency or frames, 2 for all.
   int inspects = 0;
   std::string variant;  // Python's own options, which the cache must tell apart
 };
@@ -48,6 +48,7 @@ struct JpegHeader : Header {
 struct PngHeader : Header {
   int bits = 0;
   int samples = 0;  // in each pixel of the file
+  bool animated = false;
   bool interlaced = false;
   std::array<std::array<uint8_t, 4>, 256> palette{};
   bool keyed = false;  // one colour stands for transparency

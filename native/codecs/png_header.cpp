@@ -93,6 +93,8 @@ PngHeader parse_png(Bytes file) {
       }
     } else if (is("eXIf")) {
       header.orientation = parse_orientation(chunk);
+    } else if (is("acTL")) {
+      header.animated = true;
     }
     at += chunk.size + 12;
   }

@@ -50,7 +50,7 @@ bool Source::lossy() const {
 bool Source::wants_inspection() const {
   const auto* png = std::get_if<PngHeader>(&content_);
   if (!png || !reading_.inspects) return false;
-  return reading_.inspects > 1 || png->bits == 16 || png->keyed || png->stored.channels % 2 == 0;
+  return reading_.inspects > 1 || png->bits == 16 || png->keyed || png->animated || png->stored.channels % 2 == 0;
 }
 
 Image Source::region(const Rect& rect, int reduction, Worker& worker) const {

@@ -40,6 +40,7 @@ SIGNED = np.rint(RAMP * 2550 - 1000).astype(np.int16)
 SCALED = [T.Normalize(0)]
 # The kind, the file, the steps and options that leave a doubt, the options that settle it, and the right pixels.
 CASES = [
+    ("pages-left-out", pages("a.png"), [], {"color": "gray"}, {"page": 3}, PAGES[3][..., None]),
     (
         "transparent",
         file("a.png", DRAWING | np.uint8([255, 255, 255, 0])),

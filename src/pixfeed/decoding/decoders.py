@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,8 @@ from pixfeed.decoding.doubts import doubts
 from pixfeed.decoding.options import Reading
 from pixfeed.errors import Fault, FileError
 
+_FRAME_COUNT = re.compile(rb"\0\0\0\x08acTL(.{4})", re.DOTALL)  # of an animated PNG
+
 
 class Decoder(NamedTuple):
     recognise: Callable[[bytes], bool]
@@ -22,9 +25,13 @@ class Decoder(NamedTuple):
 
 
 def _decode_natively(data: bytes, reading: Reading) -> Decoded | None:
+    before_pixels = data[: data.find(b"IDAT")] if data[1:4] == b"PNG" else b""
+    frames = _FRAME_COUNT.search(before_pixels)
+    if (animated := frames is not None and int.from_bytes(frames[1]) > 1) and reading.options.page:
+        return None
     # A PNG's transparent colour becomes an alpha channel only where one is asked for.
     wants_alpha = reading.channels or reading.options.background is not None
-    keyed = wants_alpha and not reading.stored and data[1:4] == b"PNG" and b"tRNS" in data[: data.find(b"IDAT")]
+    keyed = wants_alpha and not reading.stored and b"tRNS" in before_pixels
     as_stored = replace(reading, channels=4 * bool(keyed), depth=0, draft=False)
     pixels, orientation, lossy, fault = _native.decode(data, as_stored.native(in_core=True))
     if fault:
@@ -32,7 +39,7 @@ def _decode_natively(data: bytes, reading: Reading) -> Decoded | None:
     if pixels is None:
         return None
     reading.page_among(1)
-    return Decoded(pixels, orientation, lossy, alpha=pixels.shape[2] in (2, 4))
+    return Decoded(pixels, orientation, lossy, alpha=pixels.shape[2] in (2, 4), more_pages=animated)
 
 
 DECODERS = (

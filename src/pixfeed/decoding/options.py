@@ -110,7 +110,7 @@ class Reading:
     def defers(self) -> bool:
         """Whether JPEG and PNG files go through Python too."""
         page, _, mask_channel, value_range, bands, background, _ = self.options
-        picks = mask_channel is not None or bands is not None or (bool(page) and self.role == "image")
+        picks = mask_channel is not None or bands is not None or bool(page)
         return picks or background is not None or (value_range is not None and self.depth > 0)
 
     def native(self, *, inspects: bool = False, in_core: bool = False) -> _native.Reading:

@@ -1,4 +1,4 @@
-"""The formats that Pillow decodes, and the rare kinds of JPEG that the native core does not."""
+"""The formats that Pillow decodes, and what the native core does not: rare kinds of JPEG, and a PNG's later frames."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _ORIENTATION_TAG = 274
 # Pillow has others, which start outside programs or guess at any bytes.
-_FORMATS = ("JPEG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
 _CODEC_BYTES_PER_PIXEL = 16  # more than any takes, its working copies included
 _BAND_PIXELS = 1 << 19
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
