@@ -45,6 +45,13 @@ def lay_out_faults(folder, name):
     (folder / f"{name}/{name}c").mkdir()
 
 
+def test_split_chooses_the_rows(tmp_path, run):
+    save(tmp_path / "train/a/0.png", noise(4, 4))
+    (tmp_path / "val/a").mkdir(parents=True)
+    (tmp_path / "val/a/0.png").touch()
+    assert [run("check", tmp_path, *more)[0] for more in ([], ["--split", "val"])] == [0, 1]
+
+
 def test_exit_codes(run, tmp_path):
     pairs(tmp_path, [(8, 8)] * 3)
     assert run("check", ".", "--strict").code == 0

@@ -47,7 +47,7 @@ class Inspection:
         if masks := chunk.fields.get("mask"):
             for counts in chunk.counts:
                 self._judge_ids(chunk, masks, counts)
-        elif self.census.label_kind == "ids":
+        elif self.census.label_kind == "ids" or (self.table.classes and "label" in self.table.columns):
             self._judge_labels(chunk)
         if self._subject.decode.exif == "auto":
             self._judge_orientations(chunk)
@@ -95,6 +95,8 @@ class Inspection:
         if (count := self._labelling.num_classes) is None:  # without it, -1 may well stand for "unlabelled"
             return
         labels = np.asarray(self.table.values(chunk.rows)["label"])
+        if labels.ndim > 1:  # of several classes, the highest
+            labels = ((labels > 0) * np.arange(labels.shape[1])).max(axis=1)
         for slot in np.flatnonzero((labels < 0) | (labels >= count)).tolist():
             cause = f"has the label {labels[slot]}, outside 0 to {count - 1}"
             self._report("label-range", chunk, chunk.images, slot, cause)

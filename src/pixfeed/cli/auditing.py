@@ -12,6 +12,7 @@ import typer
 
 from pixfeed.audit.subject import Labelling, Subject, subject_of
 from pixfeed.cli.common import decode_options, make_loader
+from pixfeed.datasets import scan
 from pixfeed.datasets.table import Table
 from pixfeed.errors import PixfeedError
 
@@ -22,6 +23,7 @@ DepthOption = Annotated[str | None, typer.Option(help="Read images at 8 bits (th
 ExifOption = Annotated[
     bool | None, typer.Option("--exif/--no-exif", help="Obey or disregard every EXIF orientation.", show_default=False)
 ]
+SplitOption = Annotated[str | None, typer.Option(help="The split to take, in place of the training one.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, help="By default, one for each core.")]
 
 
@@ -39,8 +41,14 @@ def subject(
     depth: str | None,
     exif: bool | None,
     decode: list[str] | None,
+    split: str | None,
 ) -> Subject:
-    found = subject_of(path if path is not None and recipe is None else make_loader(path, recipe))
+    if split and recipe:
+        raise PixfeedError("A recipe finds its own files, so leave out --split.")
+    if path is not None and recipe is None:
+        found = Subject(path, scan(path, split=split)._table)
+    else:
+        found = subject_of(make_loader(path, recipe))
     options: dict[str, Any] = {"color": color, "depth": {"8": 8, "16": 16}.get(depth or "", depth), "exif": exif}
     given = {name: value for name, value in options.items() if value is not None}
     return replace(found, decode=replace(found.decode, **given | decode_options(decode)))

@@ -28,6 +28,7 @@ def check(
     depth: auditing.DepthOption = None,
     exif: auditing.ExifOption = None,
     decode: DecodeOption = None,
+    split: auditing.SplitOption = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
     every: Annotated[bool, typer.Option("--all", help="Print every finding, not a few of each kind.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save a page with pictures.")] = None,
@@ -39,7 +40,7 @@ def check(
     scanned: list[Scanned] = []
     for path in paths or [None]:  # type: ignore[list-item]
         with collecting() as problems:
-            scanned.append((auditing.subject(path, recipe, color, depth, exif, decode), problems))
+            scanned.append((auditing.subject(path, recipe, color, depth, exif, decode, split), problems))
     tables = [subject.table for subject, _ in scanned]
     if recipe and len({(table.root, table.fingerprint()) for table in tables}) < len(tables):
         raise PixfeedError(f"{recipe} gave the same dataset for two paths. Name a function that takes the path.")

@@ -28,6 +28,7 @@ def stats(
     depth: auditing.DepthOption = None,
     exif: auditing.ExifOption = None,
     decode: DecodeOption = None,
+    split: auditing.SplitOption = None,
     mean_image: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the mean image, as .npy.")] = None,
     size: Annotated[
         str | None, typer.Option(help="The mean image's size, as N or HEIGHTxWIDTH. By default, the first image's.")
@@ -42,7 +43,7 @@ def stats(
         raise PixfeedError("--size is the size of the mean image. Pass --mean-image FILE too, or leave it out.")
     if sides and not 1 <= min(sides) <= max(sides) <= _MOST_SIDE:
         raise PixfeedError(f"--size is {size}, but a side must be from 1 to {_MOST_SIDE}.")
-    subject = auditing.subject(path, recipe, color, depth, exif, decode)
+    subject = auditing.subject(path, recipe, color, depth, exif, decode, split)
     if mean_image:
         auditing.check_target(mean_image, "--mean-image", (".npy",), [subject.table])
         sides = sides or first_size(subject)

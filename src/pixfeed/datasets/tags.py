@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,10 @@ from pixfeed.datasets.text import Rows
 
 LIST_SEPARATOR = "\x1f"  # joins the items of a cell that was a list already
 
+# How Python and NumPy print a list or a tuple of names, or of numbers.
+_PRINTED = re.compile(r"""[\[(]\s*(?:(['"]).*['"],?|[\d\s.,]*)\s*[\])]""", re.DOTALL)
+_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|([\d.]+)""")
+_AMOUNT = re.compile(r"[01]?\.\d*|[01]|true|false", re.IGNORECASE)
 _MOST_VALUES = 1 << 30  # rows times classes: 4 GiB of float32
 _MOST_CLASSES = 1 << 20
 _MOST_JUDGED = 5000
@@ -33,7 +38,9 @@ def check_separator(separator: object) -> None:
 
 
 def _parts(cell: str, separator: str) -> list[str]:
-    if cell.startswith("[") and cell.endswith("]") and separator.strip() == ",":  # how pandas writes a list
+    if _PRINTED.fullmatch(cell):
+        parts = list(map("".join, _ITEM.findall(cell)))
+    elif cell.startswith("[") and cell.endswith("]") and separator.strip() == ",":
         parts = [part.strip().strip("'\"") for part in cell[1:-1].split(",")]
     else:
         parts = cell.split(None if separator == " " else separator)
@@ -44,7 +51,12 @@ def read_tags(file: str, spellings: Sequence[str], codes: Rows, separator: str, 
     """A row of 0 and 1 for each of `codes`, which are places in `spellings`. An empty cell has no class."""
     cells = [_parts(plain(cell) if cell.startswith("'") else cell, separator) for cell in spellings]
     words = sorted({word for cell in cells for word in cell})
-    if words == ["0", "1"] and len({len(cell) for cell in cells}) == 1 and len(cells[0]) > 1:
+    if (
+        len(words) > 1
+        and all(map(_AMOUNT.fullmatch, words))
+        and len({len(cell) for cell in cells}) == 1
+        and len(cells[0]) > 1
+    ):
         raise refusal(
             f"The labels of {file}, such as {' '.join(cells[0])!r}, are a 0 or a 1 for each class, not a list of "
             "classes. Give each class a column and name those in label=[...], or pass the rows to with_columns(label=)."
@@ -81,7 +93,7 @@ def likely_separator(spellings: Sequence[str]) -> tuple[str, str] | None:
     for separator in "|;, ":
         if example := next((cell for cell in judged if separator in cell and len(_parts(cell, separator)) > 1), None):
             cells = [parts for cell in judged if (parts := _parts(cell, separator))]
-            if (separator == "," and example.startswith("['")) or _are_lists(cells, rare_in_names=separator in "|;"):
+            if example.startswith(("['", "('")) or _are_lists(cells, rare_in_names=separator in "|;"):
                 return separator, example
     return None
 

@@ -25,6 +25,8 @@ _ANY_FILE = re.compile("|".join(_BY_FILE), re.IGNORECASE)
 _BY_FOLDER = {
     "labels": {".txt": _YOLO},
     "annotations": {".json": _COCO, ".xml": _VOC},
+    "annotation": {".txt": _VOC, ".xml": _VOC},
+    "label_2": {".txt": "KITTI labels"},
     "ann": {".json": "a labelling tool's annotations"},
 }
 # A file beside each image may as well be a caption, so its text decides.
@@ -40,8 +42,11 @@ class Annotations(NamedTuple):
     kind: str
     path: str
 
-    def error(self, images: str) -> PixfeedError:
-        return refusal(f"{self._cause()} Its folders are not classes. {self._fix(images)}")
+    def error(self, images: str, may_be_classes: bool = False) -> PixfeedError:
+        classes = "Its folders are not classes."
+        if may_be_classes:
+            classes = f"If the folders beside it are classes, name them in pf.scan_classes({images!r}, classes=[...])."
+        return refusal(f"{self._cause()} {classes} {self._fix(images)}")
 
     def warn(self, call: str, images: str) -> None:
         fix = f"If the images are all you want, call pf.{call}({images!r})."
@@ -58,7 +63,7 @@ def annotations_in(folder: str, files: list[str], images: list[str], bare: list[
     """`files` and `images` are the folder's own. `bare` names its sub-folders that have no images."""
     for name in bare:
         for extension, kind in _BY_FOLDER.get(name.lower(), {}).items():
-            if _holds(tree.join(folder, name), extension):
+            if _holds(tree.join(folder, name), extension, kind):
                 return Annotations(kind, tree.join(folder, name))
     if len(files) == len(images):
         return None
@@ -78,11 +83,11 @@ def annotations_in(folder: str, files: list[str], images: list[str], bare: list[
     return None
 
 
-def _holds(folder: str, extension: str) -> bool:
-    """Looks one level down too, where the splits are. Text files must look like YOLO's, or be empty."""
+def _holds(folder: str, extension: str, kind: str) -> bool:
+    """Looks one level down too, where the splits are. YOLO's files must look like its rows, or be empty."""
     places = chain([folder], (tree.join(folder, name) for name in subfolders(folder)[:_SIDECARS_READ]))
     for place in places:
         for name in islice(glimpse(place, 0, lambda name: name.lower().endswith(extension)), _SIDECARS_READ):
-            if extension != ".txt" or re.match(rf"{_YOLO_ROW}|\s*\Z", opening(tree.join(place, name)) + "\n"):
+            if kind != _YOLO or re.match(rf"{_YOLO_ROW}|\s*\Z", opening(tree.join(place, name)) + "\n"):
                 return True
     return False

@@ -35,6 +35,16 @@ def split_lists(files: list[str]) -> list[str]:
     return sorted(named, key=lambda name: (name.lower().endswith(".txt"), len(name), name))
 
 
+def possible_lists(files: list[str]) -> list[str]:
+    """Those that may hold labels, the training split's first."""
+    manifests = (name for name in files if name.lower().endswith(_MANIFESTS) and "submission" not in name.lower())
+    return sorted({*split_lists(files), *manifests}, key=lambda name: (not name.lower().startswith("train"), name))
+
+
+def has_split_column(file: str) -> bool:
+    return re.search(r"\bsplit\b", opening(file).partition("\n")[0], re.IGNORECASE) is not None
+
+
 def hugging_face_metadata(folder: str, files: list[str]) -> str | None:
     """A metadata file whose `file_name` column leads from its folder to images."""
     for name in (name for name in ("metadata.csv", "metadata.jsonl") if name in files):
@@ -50,7 +60,9 @@ def root_of(file: str, filled: list[str]) -> str | None:
     lines = [line for line in opening(file, 16_384).splitlines() if line.strip() and not line.startswith("#")]
     rows = [_cells(line) for line in lines[:_LINES_TRIED]]
     own = [path for path in filled if split_of(path) == (split_of(name) or "train")]
-    roots = dict.fromkeys([folder, *own, *(filled if len(filled) <= _FOLDERS_TRIED else ())])
+    # Validation rows are often set aside from the training folder, whose names the test folder may repeat.
+    training = [path for path in filled if split_of(path) == "train"]
+    roots = dict.fromkeys([folder, *own, *training, *(filled if len(filled) <= _FOLDERS_TRIED else ())])
     # A label such as 1 may name a file by chance, so the root that explains the most lines wins.
     best, most = None, 0
     for root in roots:

@@ -26,10 +26,20 @@ def take_image(
     if first is None:
         local = _local_columns(roles, finder, samples)
         roles.take("image", local if len(local) == 1 else ())  # of several, the user must choose
-    elif _is_settled(roles, finder, samples[first]) or not (local := _local_columns(roles, finder, samples)):
-        roles.take("image", [first])
-    else:
-        roles.take("image", [_weighed(roles, file, samples, first, local[0])])
+        if len(local) == 1 and _may_be_amounts(roles, samples, local[0]):
+            cause = f"The images of {file} are those named by the numbers in {(name := roles.names[local[0]])!r}."
+            doubt("unsure-layout", file, cause, f"Pass image={name!r} if that is right, or else name their column.")
+        return
+    local = [] if _is_settled(roles, finder, samples[first]) else _local_columns(roles, finder, samples)
+    local = [at for at in local if not _may_be_amounts(roles, samples, at)]
+    roles.take("image", [_weighed(roles, file, samples, first, local[0]) if local else first])
+
+
+def _may_be_amounts(roles: Roles, samples: Mapping[int, Sequence[str]], at: int) -> bool:
+    """Ages and counts fit files named 0.jpg, 1.jpg and so on by chance. They have no leading zeros."""
+    return at not in roles.named(IMAGE_NAMES) and all(
+        cell.isdecimal() and cell == str(int(cell)) for cell in samples[at]
+    )
 
 
 def _is_settled(roles: Roles, finder: Finder, cells: Sequence[str]) -> bool:

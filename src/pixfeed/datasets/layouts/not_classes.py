@@ -12,9 +12,11 @@ from pixfeed.storage import tree
 
 Folders = dict[str, list[str]]  # what `walk` gives
 
-IMAGES = re.compile(r"images?|imgs?|jpegimages|pngimages|leftimg8bit", re.IGNORECASE)
+IMAGES = re.compile(r"images?|imgs?|image_2|jpegimages|pngimages|leftimg8bit", re.IGNORECASE)
 _ANSWERS = re.compile(r"masks?|labels?|annotations?|gts?|ground[ _-]?truths?|segmentations?", re.IGNORECASE)
 _VERSIONS = ({"hr", "lr"}, {"input", "target"}, {"before", "after"}, {"noisy", "clean"}, {"rgb", "depth"})
+_COUNTED = r"(?:(?:im|img|image|frame|page|scan|photo|pic|sample)[_-]?)?\d+"
+_PARTS = re.compile(r".*ground[ _-]?truth.*|.*images?[ _-]part[ _-]?\d+|(?:train|test|val)[ab]", re.IGNORECASE)
 _LISTED = 6
 
 
@@ -60,12 +62,13 @@ def _masks_among(root: str, folders: Folders, tops: list[str]) -> str | None:
                 continue
             call = f"pf.scan_pairs({tree.join(root, images)!r}, {tree.join(root, masks)!r})"
             # Each class may count its files from 1, and masks are seldom JPEGs.
-            counted = ours == theirs and all(re.fullmatch(r"(?:im(?:g|age)?[_-]?)?\d+", name) for name in shared)
+            counted = ours == theirs and all(re.fullmatch(_COUNTED, name) for name in shared)
             if counted or theirs[0].lower().endswith((".jpg", ".jpeg")):
                 return f"{masks} may hold the masks of {images}, which {call} reads"
             raise refusal(
                 f"The files in {tree.join(root, masks)} are named after those in {images}, so they are masks and not "
-                f"a class. Call {call}, and add any other folder with with_columns and F.Image."
+                f"a class. Call {call}, and add any other folder with with_columns and F.Image. "
+                f"If they are classes after all, call pf.scan_classes({root!r})."
             )
     return None
 
@@ -76,6 +79,8 @@ def _other_meaning(root: str, folders: Folders, tops: list[str], children: dict[
     for name in tops:
         if IMAGES.fullmatch(name):
             return f"{name} is a usual name for all of a dataset's images, which scan_files or scan_pairs would read"
+        if _PARTS.fullmatch(name):
+            return f"{name} looks like a part of a dataset, which scan_files, scan_pairs or scan_csv would read"
         # A bare "train" may be a vehicle, and "valid" a verdict.
         if is_split(name) and (not folders[name] or not SPLIT.fullmatch(name.lower())):
             return f"{name} looks like a split, which pf.scan({tree.join(root, name)!r}) reads"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -49,7 +50,14 @@ def scan(path: PathArg, *, split: str | None = None) -> Dataset:
     # Each part of a list of shards has a path of its own.
     several = (text := os.fsdecode(given)).lower().rstrip("}").endswith(SHARDS) and has_range(text)
     data = scan_shards(given) if several else _scan_path(path, choice)
-    return _rows_of_split(data, path, choice) if choice.pending else data
+    if choice.pending:
+        return _rows_of_split(data, path, choice)
+    if split and split_of(split) != "train" and data._table.lists and "label" in data._table.columns:
+        classes = None
+        with collecting(), suppress(PixfeedError):  # the training split's faults are not this one's
+            classes = _scan_path(path, SplitChoice("train")).classes
+        return _numbered_as(data, classes or [], f"the training split of {path}")
+    return data
 
 
 def _scan_path(path: str, choice: SplitChoice) -> Dataset:
@@ -114,7 +122,7 @@ class _Folder:
         lone = self.filled_names[0] if len(self.filled) == 1 and self.depth else None
         # A lone sub-folder is a wrapper, such as unpacking an archive leaves, unless it could be a class.
         if lone and (not sample or lone.lower() in ("images", "imgs")):
-            return self._enter(lone)
+            return self._noting_lists(self._enter(lone))
         return self._as_classes(lone)
 
     def _splits(self) -> list[str]:
@@ -132,14 +140,23 @@ class _Folder:
     def _enter(self, name: str) -> Dataset:
         return _scan_folder(self._at(name), self.choice, self.depth - 1, self.annotations)
 
+    def _noting_lists(self, data: Dataset) -> Dataset:
+        """Warns where images come with no labels, though a file here names them."""
+        if not (table := data._table).columns and not table.has_masks and not table.lists:
+            lists = found_lists.possible_lists(self.others)
+            found_lists.warn_if_unread(self.path, lists, self.filled, table.root, "scan_files")
+        return data
+
     def _enter_split(self, splits: list[str]) -> Dataset:
         asked = self.choice.pending
         data = self._enter(name := self.choice.take(self.path, splits))
         table, training = data._table, [one for one in splits if split_of(one) == "train"]
-        if not table.columns and not table.has_masks:
-            lists = [file for file in found_lists.split_lists(self.others) if split_of(file) == split_of(name)]
-            found_lists.warn_if_unread(self.path, lists, self.filled, self._at(name), "scan_files")
-        elif asked and data.classes and not table.lists and training and name not in training:
+        if not table.lists and not table.has_masks and (data.classes or not table.columns):
+            start = (split_of(name) or name).lower()
+            lists = [file for file in found_lists.possible_lists(self.others) if file.lower().startswith(start)]
+            call = "scan_classes" if data.classes else "scan_files"
+            found_lists.warn_if_unread(self.path, lists, self.filled, self._at(name), call)
+        if asked and data.classes and not table.lists and training and name not in training:
             inner = tree.relative(table.root, self._at(name))
             if tree.is_dir(twin := tree.join(self._at(training[0]), inner).rstrip("/")):
                 return _numbered_as(data, subfolders(twin), twin)
@@ -171,22 +188,16 @@ class _Folder:
         return self._read(usual[0]) if usual else None
 
     def _from_list_of_split(self, usual: list[str], by_split: list[str], folders: list[str]) -> Dataset | None:
+        if by_split == ["train.csv"] and not folders and found_lists.has_split_column(self._at("train.csv")):
+            return self._read("train.csv")
         own = [tree.join(self._at(name), "") for name in self.choice.matching(folders)]
         if self.choice.matching(by_split) or (by_split and not own):
-            name = self.choice.take_all(self.path, by_split if self.choice.matching(by_split) else by_split + folders)[
-                0
-            ]
-            data = self._read(name)
-            training = [one for one in by_split if split_of(one) == "train"]
-            if not data.classes or not training or name in training:
-                return data
-            with collecting():  # the training list's faults are not this split's
-                classes = self._read(training[0]).classes
-            return _numbered_as(data, classes or [], self._at(training[0]))
+            names = by_split if self.choice.matching(by_split) else by_split + folders
+            return self._read(self.choice.take_all(self.path, names)[0])
         if not (general := [name for name in usual if name not in by_split]):
             return None
         data = self._read(general[0])
-        if not folders or "split" in data._table.columns:
+        if not folders or _split_column(data):
             return data
         if tree.join(data._table.root, "") in own:
             self.choice.settled = True
@@ -208,11 +219,19 @@ class _Folder:
 
     def _from_metadata(self, name: str) -> Dataset:
         data = found_lists.read(file := tree.join(self.path, name))
-        if "label" not in data._table.columns and not self.flat:
-            cause = f"The rows come from {file}, which has no labels; the folders beside it were not taken for classes."
+        table, ordered = data._table, found_lists.in_class_order(data)
+        if self.flat:
+            return ordered
+        listed = set(table.names(np.arange(len(table))))
+        unlisted = [
+            name for names in walk(self.path, Report(self.path)).values() for name in names if name not in listed
+        ]
+        if unlisted or "label" not in table.columns:
+            lack = f"leaves out {len(unlisted):,} of the images" if unlisted else "has no labels"
+            cause = f"The rows come from {file}, which {lack}; the folders beside it were not taken for classes."
             fix = f"For the manifest, call pf.scan({file!r}). For classes, call pf.scan_classes({self.path!r})."
             doubt("unsure-layout", file, cause, fix)
-        return found_lists.in_class_order(data)
+        return Dataset(ordered._table.leaving_out({("not listed", self.path): unlisted})) if unlisted else ordered
 
     def _as_files(self, mask_suffix: str) -> Dataset:
         data = scan_files(self.path)
@@ -227,6 +246,8 @@ class _Folder:
             cause = f"The files in {masks} may be masks, and were taken for images."
             call = skipping_call("scan_pairs", self.path, masks)
             doubt("unsure-layout", masks, cause, f"For the pairs, call {call}. {alone}")
+        else:
+            self._noting_lists(data)
         return data
 
     def _out_of_sight(self) -> Dataset:
@@ -252,7 +273,7 @@ class _Folder:
         if self.annotations and (
             lone or splits or self.annotations.path in self.inside or any(map(IMAGES.fullmatch, self.filled_names))
         ):
-            raise self.annotations.error(self._image_folder())
+            raise self.annotations.error(folder := self._image_folder(), may_be_classes=folder == self.path)
         if splits and self.depth:
             return self._enter_split(splits)
         if lone and IMAGES.fullmatch(lone):
@@ -281,13 +302,23 @@ def _numbered_as(data: Dataset, classes: list[str], training: str) -> Dataset:
     """A split that lacks a class must still give each label the meaning that it has in training."""
     table, numbers = data._table, {name: number for number, name in enumerate(classes)}
     labels = table.columns["label"]
-    if not classes or classes == data.classes or isinstance(labels, Text) or labels.ndim != 1:
+    if not classes or classes == data.classes or isinstance(labels, Text):
+        return data
+    if not data.classes:
+        if all(map(str.isdecimal, classes)) and list(map(int, classes)) != list(range(len(classes))):
+            cause = f"The labels of {table.root} are numbers as written, but {training} numbers its folders by name."
+            doubt("unsure-labels", table.root, cause, "Give the same classes= to scan_classes and scan_csv.")
         return data
     if extra := [name for name in table.classes or () if name not in numbers]:
         cause = f"{table.root} has the class {extra[0]!r}, which {training} lacks, so their labels differ."
         doubt("unsure-labels", table.root, cause, "Give the same classes= to scan_classes or scan_csv for both.")
         return data
-    labels = np.array([numbers[name] for name in table.classes or ()], np.int64)[labels]
+    places = np.array([numbers[name] for name in data.classes], np.int64)
+    if labels.ndim == 1:
+        labels = places[labels]
+    else:
+        own, labels = labels, np.zeros((len(labels), len(classes)), labels.dtype)
+        labels[:, places] = own
     return Dataset(replace(table, columns={**table.columns, "label": labels}, classes=tuple(classes)))
 
 
@@ -315,10 +346,14 @@ def _mask_suffix(names: list[str]) -> tuple[str, bool]:
     return rare, False
 
 
+def _split_column(data: Dataset) -> str | None:
+    return next((name for name in data._table.columns if name.lower() == "split"), None)
+
+
 def _rows_of_split(data: Dataset, path: str, choice: SplitChoice) -> Dataset:
     """Where no file or folder was chosen for the split, a manifest's column or its rows' folders may tell it."""
     table, rows = data._table, np.arange(len(data))
-    if "split" in table.columns and isinstance(column := table.column("split"), Text):
+    if (header := _split_column(data)) and isinstance(column := table.column(header), Text):
         splits = column.take(rows)
     elif choice.matching([path]):
         return data

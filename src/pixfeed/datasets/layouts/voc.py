@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from pixfeed.datasets.dataset import Dataset
 from pixfeed.datasets.joining import keyed
+from pixfeed.datasets.layouts.files import scan_files
 from pixfeed.datasets.layouts.listed import line_blocks
 from pixfeed.datasets.layouts.pairs import match, paired_table, skipping_call
-from pixfeed.datasets.layouts.split_names import SplitChoice
+from pixfeed.datasets.layouts.split_names import SplitChoice, split_of
 from pixfeed.datasets.naming import WHAT_IMAGES_ARE, is_clutter
 from pixfeed.datasets.problems import Report
 from pixfeed.datasets.walking import images_under
@@ -28,6 +29,8 @@ def scan_voc_masks(images: str, masks: str, choice: SplitChoice) -> Dataset:
                 path = tree.join(images, f"{name}.jpg")
                 cause = f"{path} does not exist ({tree.split(file)[1]}, line {line})."
                 report.add("missing", path, cause, "Restore the file, or put # before its line.")
+    if split_of(file or "") == "test" and wanted and wanted.isdisjoint(mask_keys) and wanted.issubset(image_keys):
+        return scan_files([tree.join(images, name) for key in sorted(wanted) for name in image_keys[key]])
     for key, names in image_keys.items():
         if key not in wanted:
             report.leave_out("another split" if key in mask_keys else "no mask", images, names)
