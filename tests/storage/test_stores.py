@@ -158,6 +158,7 @@ def test_a_scan_notices_what_changed_under_the_cache(tmp_path, server):
 def test_an_archive_that_is_replaced_is_not_read_by_its_old_index(data, server):
     shutil.make_archive(data / "a", "zip", data / "street")
     loader = pf.Loader(pf.scan(f"{server.url}/data/a.zip"), on_error="skip")
+    assert "mask_path" in loader.dataset[0]
     save(data / "street/0.png", noise(50, 50))
     shutil.make_archive(data / "a", "zip", data / "street")
     with pytest.raises(pf.PixfeedError, match=r"a\.zip was replaced"):

@@ -206,7 +206,7 @@ def _masks_for(parent: str, name: str) -> list[str]:
 
 def _siblings(parent: str) -> list[str]:
     """Folders and archives. The user did not name `parent`, so a store need not let it be listed."""
-    if not urls.is_web(parent):
+    if not urls.is_web(parent) or containers.enter(parent)[0]:
         with suppress(stores.Forbidden):
             return subfolders(parent) + list(filter(containers.is_container_name, tree.file_names(parent)))
     return []
